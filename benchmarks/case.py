@@ -1,0 +1,20 @@
+"""What a benchmark module yields from its ``cases()``."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Case:
+    """One of our methods, and the peer that does the same job to the same accuracy.
+
+    `peer_scale` multiplies the peer's time where it is too slow to run whole and does a stated share of
+    the work. `remark` reports accuracy, or whatever else a fair comparison needs.
+    """
+
+    name: str
+    ours: Callable[[], object]
+    peer_name: str = ""
+    peer: Callable[[], object] | None = None
+    peer_scale: float = 1.0
+    remark: str = ""

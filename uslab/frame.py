@@ -1,0 +1,137 @@
+"""An image that knows its processing stage and its geometry."""
+
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+KINDS = ("rf", "iq", "envelope", "bmode", "image")
+SOUND_SPEED = 1540.0
+_LOWEST_ULTRASOUND = 20e3
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise a ValueError that lists the choices unless `value` is one of them."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def finite_array(name: str, values: Any) -> np.ndarray:
+    """Return `values` as native floating point, or raise a ValueError that says why not.
+
+    Single precision stays single. Integers become double, so that squaring cannot overflow.
+    """
+    array = np.asarray(values)
+    if array.dtype.kind not in "buifc":
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty")
+    precision = np.result_type(array.dtype, np.float32) if array.dtype.kind in "fc" else np.float64
+    array = array.astype(precision, copy=False)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds {np.count_nonzero(~np.isfinite(array))} NaN or infinite values")
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One ultrasound frame, or a stack of them, in SI units.
+
+    Parameters
+    ----------
+    data : (axial, lateral) or (frame, axial, lateral) array
+        Copied and made read-only. Complex for ``"iq"`` and real otherwise.
+    kind : {"rf", "iq", "envelope", "bmode", "image"}
+        ``"bmode"`` is log-compressed: decibels below the peak, or a scanner's grey levels.
+    spacing : (axial, lateral), optional
+        Metres a pixel; one number means square pixels. None stays unknown.
+    sampling_frequency, center_frequency : float, optional
+        Rows a second, and the pulse's frequency, in Hz.
+    origin : (axial, lateral)
+        Where the first sample lies, in the units of `spacing`.
+    geometry : {"cartesian", "polar"}
+        In a polar frame, the lateral `spacing` and `origin` are angles in radians.
+    carrier : float, optional
+        For IQ: the frequency that demodulation removed, in cycles a row.
+
+    Examples
+    --------
+    >>> Frame(np.ones((4, 3), np.int16), "rf", sampling_frequency=40e6).data.dtype
+    dtype('float64')
+    """
+
+    data: np.ndarray = field(repr=False)
+    kind: str
+    spacing: tuple[float, float] | None = None
+    sampling_frequency: float | None = None
+    center_frequency: float | None = None
+    _: KW_ONLY
+    origin: tuple[float, float] = (0.0, 0.0)
+    geometry: str = "cartesian"
+    carrier: float | None = None
+    sound_speed: float = SOUND_SPEED
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, KINDS)
+        check_choice("geometry", self.geometry, ("cartesian", "polar"))
+        data = finite_array("the frame", self.data).copy()
+        if data.ndim not in (2, 3):
+            raise ValueError(f"a frame is (axial, lateral), or a stack of those, not shape {data.shape}")
+        if np.iscomplexobj(data) != (self.kind == "iq"):
+            raise ValueError(f"kind 'iq' is complex and all others are real; got {self.kind!r}, {data.dtype}")
+        if self.kind == "envelope" and data.min() < 0:
+            raise ValueError("an envelope cannot be negative; is this 'rf' or 'bmode'?")
+        data.flags.writeable = False
+        object.__setattr__(self, "data", data)
+        object.__setattr__(self, "origin", _pair("origin", self.origin))
+        if self.spacing is not None:
+            spacing = _pair("spacing", self.spacing)
+            if min(spacing) <= 0:
+                raise ValueError(f"spacing must be positive, not {spacing}")
+            object.__setattr__(self, "spacing", spacing)
+        for name in ("sampling_frequency", "center_frequency"):
+            value = getattr(self, name)
+            if value is not None and not _LOWEST_ULTRASOUND <= value < np.inf:
+                raise ValueError(f"{name} = {value} Hz is not ultrasound; give it in Hz, not MHz")
+        if not 0 < self.sound_speed < np.inf:
+            raise ValueError(f"sound_speed must be positive, in m/s, not {self.sound_speed}")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `data`."""
+        return self.data.shape
+
+    @property
+    def row_rate(self) -> float | None:
+        """Rows a second: the sampling frequency, or else what the axial spacing implies."""
+        if self.sampling_frequency is None and self.spacing is not None:
+            return self.sound_speed / (2 * self.spacing[0])
+        return self.sampling_frequency
+
+    @property
+    def demodulation_frequency(self) -> float | None:
+        """The `carrier` in Hz, where both it and the row rate are known."""
+        return None if self.carrier is None or self.row_rate is None else self.carrier * self.row_rate
+
+    def replace(self, **changes: Any) -> "Frame":
+        """Return a copy with some fields changed."""
+        return replace(self, **changes)
+
+
+def check_frame(frame: object, *kinds: str, stack: bool = False) -> None:
+    """Raise a ValueError unless `frame` is a Frame of one of `kinds`, and single unless `stack`."""
+    if not isinstance(frame, Frame):
+        raise ValueError(f"expected a Frame, not {type(frame).__name__}; wrap it as uslab.Frame(data, kind)")
+    if frame.kind not in kinds:
+        raise ValueError(f"this needs a frame of kind {' or '.join(map(repr, kinds))}, not {frame.kind!r}")
+    if frame.data.ndim == 3 and not stack:
+        raise ValueError(f"this needs one frame, not a stack of {frame.shape[0]}")
+
+
+def _pair(name: str, value: Any) -> tuple[float, float]:
+    numbers = finite_array(name, value)
+    if numbers.shape not in ((), (2,)):
+        raise ValueError(f"{name} is (axial, lateral), not {value!r}")
+    axial, lateral = np.broadcast_to(numbers, 2)
+    return float(axial), float(lateral)

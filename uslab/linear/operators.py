@@ -1,0 +1,164 @@
+"""Blur operators H, each with its adjoint. All act on the last two axes, so stacks go through whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from scipy import fft
+
+from uslab.frame import check_choice, finite_array
+
+BOUNDARIES = ("open", "zero", "periodic")
+
+
+class Convolution:
+    """The shift-invariant blur y = h * x (Alessandrini 4.12; Nguyen 2.4).
+
+    Every boundary is a circular convolution on `grid`, with the frame in its top left corner. The
+    margin, which wraps round, is what lies outside the frame.
+
+    Parameters
+    ----------
+    psf : (rows, columns) array
+        Real or complex, centred as ``scipy.signal.convolve(mode="same")`` centres it.
+    shape : (axial, lateral)
+        Of the frame y.
+    boundary : {"open", "zero", "periodic"}
+        ``"open"``: tissue continues outside the frame, so x fills the grid. ``"zero"``: the margin is
+        empty. ``"periodic"``: there is no margin.
+    dtype : optional
+        Of x and y. Defaults to the PSF's.
+
+    Attributes
+    ----------
+    domain : the shape of x.
+    transfer : the PSF's spectrum on `grid`; half of it for real data.
+
+    Examples
+    --------
+    >>> blur = Convolution([[0, 1, 2]], (1, 4), boundary="zero")
+    >>> blur.forward(np.array([[0.0, 1, 0, 0]])).round() + 0
+    array([[0., 1., 2., 0.]])
+    """
+
+    def __init__(
+        self, psf: ArrayLike, shape: Sequence[int], *, boundary: str = "open", dtype: DTypeLike | None = None
+    ) -> None:
+        check_choice("boundary", boundary, BOUNDARIES)
+        kernel = finite_array("the PSF", psf)
+        if kernel.ndim != 2:
+            raise ValueError(f"the PSF must be (axial, lateral), not shape {kernel.shape}")
+        if not kernel.any():
+            raise ValueError("the PSF is zero everywhere")
+        self.shape = tuple(shape[-2:])
+        if np.greater(kernel.shape, self.shape).any():
+            raise ValueError(f"the PSF {kernel.shape} is larger than the frame {self.shape}")
+        self.dtype = np.dtype(kernel.dtype if dtype is None else dtype)
+        self.is_real = self.dtype.kind != "c"
+        if self.is_real and np.iscomplexobj(kernel):
+            raise ValueError("a complex PSF blurs IQ data; real data needs a real PSF")
+        self.psf = kernel.astype(self.dtype)
+        self.boundary = boundary
+        margins = {"open": np.subtract(kernel.shape, 1), "zero": np.floor_divide(kernel.shape, 2)}
+        self.grid = self.shape
+        if boundary in margins:
+            self.grid = tuple(fft.next_fast_len(int(n), real=True) for n in self.shape + margins[boundary])
+        self.domain = self.grid if boundary == "open" else self.shape
+
+        centred = np.zeros(self.grid, self.dtype)
+        centred[np.ix_(*(np.arange(n) - (n - 1) // 2 for n in kernel.shape))] = self.psf
+        self.transfer = self.spectrum(centred)
+
+    def spectrum(self, image: np.ndarray) -> np.ndarray:
+        """The Fourier transform of `image`, padded with zeros to `grid`."""
+        if self.is_real and np.iscomplexobj(image):
+            raise ValueError("this operator is real; build it with a complex dtype for IQ data")
+        return (fft.rfft2 if self.is_real else fft.fft2)(image, s=self.grid)
+
+    def image(self, spectrum: np.ndarray) -> np.ndarray:
+        """The inverse of `spectrum`, on `grid`. It may overwrite its argument."""
+        return (fft.irfft2 if self.is_real else fft.ifft2)(spectrum, s=self.grid, overwrite_x=True)
+
+    def filter(self, image: np.ndarray, response: np.ndarray) -> np.ndarray:
+        """Apply a frequency `response`, shaped like `transfer`; the result is on `grid`."""
+        return self.image(self.spectrum(image) * response)
+
+    def crop(self, image: np.ndarray) -> np.ndarray:
+        """The part of an image on `grid` or `domain` that the frame covers."""
+        return image[..., : self.shape[0], : self.shape[1]]
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        """H x, from `domain` to `shape`."""
+        return self.crop(self.filter(x, self.transfer))
+
+    def adjoint(self, y: np.ndarray) -> np.ndarray:
+        """Hᴴ y, from `shape` to `domain`."""
+        return self.filter(y, self.transfer.conj())[..., : self.domain[0], : self.domain[1]]
+
+
+def depth_weights(rows: int, segments: int, *, interpolate: bool = True) -> np.ndarray:
+    """The diagonals D_k of Alessandrini 4.13 for equal depth segments, as (segment, row).
+
+    They sum to one in every row: linear between the segments' centres, or constant in each segment.
+
+    >>> depth_weights(4, 2)
+    array([[1.  , 0.75, 0.25, 0.  ],
+           [0.  , 0.25, 0.75, 1.  ]])
+    """
+    position = np.clip((np.arange(rows) + 0.5) * segments / rows - 0.5, 0, segments - 1)
+    if not interpolate:
+        position = np.floor(position + 0.5)
+    return np.maximum(0, 1 - np.abs(position - np.arange(segments)[:, None]))
+
+
+class DepthVaryingBlur:
+    """A blur with one PSF for each of several equal depth segments.
+
+    With ``varies_with="echo"`` the depth of the echo picks the PSF: H = Σ D_k H_k (Alessandrini
+    4.13). With ``"scatterer"`` the depth of its source does: H = Σ H_k D_k. `psfs` is (segment, rows,
+    columns), shallowest first; the other arguments and attributes are those of `Convolution`.
+    """
+
+    def __init__(
+        self,
+        psfs: ArrayLike,
+        shape: Sequence[int],
+        *,
+        boundary: str = "open",
+        dtype: DTypeLike | None = None,
+        interpolate: bool = True,
+        varies_with: str = "echo",
+    ) -> None:
+        check_choice("varies_with", varies_with, ("echo", "scatterer"))
+        kernels = finite_array("the PSFs", psfs)
+        self.blurs = [Convolution(psf, shape, boundary=boundary, dtype=dtype) for psf in kernels]
+        first = self.blurs[0]
+        self.shape, self.domain, self.grid, self.dtype = first.shape, first.domain, first.grid, first.dtype
+        self.crop = first.crop
+        self.varies_with = varies_with
+        # The margin's first half lies below the frame and its second half, wrapping round, above it.
+        margin = self.grid[0] - self.shape[0]
+        rows = np.r_[: self.shape[0], [-1] * (margin - margin // 2), [0] * (margin // 2)].astype(int)
+        weights = depth_weights(self.shape[0], len(self.blurs), interpolate=interpolate)
+        self.weights = weights[:, rows, None].astype(first.transfer.real.dtype)
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        """H x, from `domain` to `shape`."""
+        blur = self._weigh_after if self.varies_with == "echo" else self._weigh_before
+        return self.crop(blur(x, [each.transfer for each in self.blurs]))
+
+    def adjoint(self, y: np.ndarray) -> np.ndarray:
+        """Hᴴ y, from `shape` to `domain`."""
+        blur = self._weigh_before if self.varies_with == "echo" else self._weigh_after
+        return blur(y, [each.transfer.conj() for each in self.blurs])[..., : self.domain[0], : self.domain[1]]
+
+    def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
+        first = self.blurs[0]
+        spectrum = first.spectrum(image)
+        return sum(w * first.image(spectrum * r) for w, r in zip(self.weights, responses, strict=True))
+
+    def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
+        first, weights = self.blurs[0], self.weights[:, : image.shape[-2]]
+        return first.image(
+            sum(first.spectrum(w * image) * r for w, r in zip(weights, responses, strict=True))
+        )

@@ -1,0 +1,1 @@
+"""The interactive parts of the book, one module a subject."""

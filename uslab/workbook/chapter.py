@@ -1,0 +1,173 @@
+"""What a notebook uses to draw its random numbers and to record its figures, tables and claims."""
+
+import os
+import zlib
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from IPython.display import Image, Markdown, display
+from PIL import Image as Picture
+
+from uslab import datasets, files
+from uslab.frame import check_choice
+from uslab.workbook import ledger, record
+from uslab.workbook.paths import PROFILES, RECORD, REFERENCE, RUN_FOLDER
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+T = TypeVar("T")
+
+
+class DataMissing(Exception):
+    """Stops a notebook whose public data has not been fetched. The runner counts it as skipped."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+class Chapter:
+    """One run of one notebook.
+
+    Everything is shown in the notebook. Under ``uslab reproduce`` it is also saved in `folder`, which is
+    None otherwise. `rtol` and `atol` say how far a number may move on another processor before
+    ``uslab verify`` objects.
+    """
+
+    def __init__(self, name: str, *, profile: str, seed: int) -> None:
+        check_choice("profile", profile, PROFILES)
+        self.name, self.profile, self.seed = name, profile, seed
+        self.folder = Path(os.environ[RUN_FOLDER]) / name if RUN_FOLDER in os.environ else None
+        self._record = record.empty()
+        scale = "the theses' scale" if profile == "full" else "the same code on fewer samples"
+        display(Markdown(f"Profile **{profile}** ({scale}), seed {seed}."))
+
+    def size(self, *, quick: T, full: T) -> T:
+        """The value for this profile."""
+        return quick if self.profile == "quick" else full
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A generator set by the seed and `purpose` alone, so that cells can be rerun in any order."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+    def figure(
+        self,
+        figure: "Figure",
+        name: str,
+        caption: str,
+        numbers: Any,
+        *,
+        rtol: float = 1e-5,
+        atol: float = 1e-9,
+    ) -> None:
+        """Show a figure, and record it with the `numbers` behind it: anything that makes a DataFrame."""
+        self._draw(figure, name, caption)
+        self._keep(name, "figure", caption, pd.DataFrame(numbers), rtol=rtol, atol=atol)
+
+    def picture(self, figure: "Figure", name: str, caption: str) -> None:
+        """Show a picture of public or private data, which stays out of the reference and the committed book."""
+        self._draw(figure, name, caption)
+        self._keep(name, "picture", caption)
+
+    def table(self, numbers: Any, name: str, caption: str, *, rtol: float = 1e-5, atol: float = 1e-9) -> None:
+        """Show a table, and record it. Named index levels become columns."""
+        table = pd.DataFrame(numbers)
+        display(Markdown(caption))
+        _show(_flat(table))
+        self._keep(name, "table", caption, table, rtol=rtol, atol=atol)
+
+    def stored(self, name: str) -> None:
+        """Beside a quick result, show the reference's full-scale one."""
+        path = REFERENCE / "full" / self.name / f"{name}.csv"
+        if self.profile == "quick" and path.exists():
+            display(Markdown("**Stored, not computed here:** the same result at the theses' scale."))
+            _show(pd.read_csv(path))
+
+    def published(self, name: str) -> float | None:
+        """The value that the thesis gives for a claim."""
+        return ledger.claims(self.name)[name].published
+
+    def claim(
+        self,
+        name: str,
+        measured: float,
+        interval: tuple[float, float] | None = None,
+        *,
+        note: str = "",
+        rtol: float = 1e-5,
+        atol: float = 1e-9,
+    ) -> None:
+        """Record the measurement for a claim of the ledger, with its 95 % interval if it was sampled."""
+        check_choice("the claim", name, ledger.claims(self.name))
+        if np.isnan(measured):
+            raise ValueError(f"claim {name} was measured as NaN")
+        low, high = (None, None) if interval is None else map(float, interval)
+        values = {"measured": float(measured), "low": low, "high": high}
+        self._record["claims"][name] = {**values, "note": note, "rtol": rtol, "atol": atol}
+        self._save()
+
+    def skip_claims(self, reason: str) -> None:
+        """Mark the claims that this run leaves unmeasured as skipped."""
+        self._record["skipped"] = reason
+        self._save()
+
+    def require(self, *sets: str) -> None:
+        """Stop here, saying how to get them, unless these public data sets are present."""
+        if missing := " ".join(name for name in sets if not datasets.available(name)):
+            self.skip_claims(f"Needs public data: run `uslab fetch {missing}`.")
+            raise DataMissing(self._record["skipped"])
+
+    def ledger(self) -> None:
+        """Show this notebook's claims with their verdicts."""
+        table = pd.DataFrame(ledger.rows(self.name, self._record), columns=ledger.COLUMNS)
+        table.insert(5, "rule", [claim.rule for claim in ledger.claims(self.name).values()])
+        _show(table.drop(columns=["id", "notebook", "data"]))
+
+    def widget(self, build: Callable[..., Any], *arguments: Any, **options: Any) -> None:
+        """Show ``build(*arguments, **options)``, except in a batch run, where nobody could use it."""
+        if self.folder is None:
+            display(build(*arguments, **options))
+        else:
+            display(Markdown("*Run this cell in JupyterLab for the interactive version.*"))
+
+    def _draw(self, figure: "Figure", name: str, caption: str) -> None:
+        rendered, small = BytesIO(), BytesIO()
+        figure.savefig(rendered, format="png", dpi=100, pil_kwargs={"compress_level": 0})
+        # A palette makes the stored notebooks a third of the size.
+        Picture.open(rendered).convert("RGB").quantize(256, Picture.Quantize.MAXCOVERAGE).save(small, "png")
+        display(Image(small.getvalue(), alt=caption), Markdown(caption))
+        if self.folder is not None:
+            files.write(self.folder / f"{name}.png", small.getvalue())
+            figure.set_layout_engine("none")
+            with files.atomic(self.folder / f"{name}.pdf") as path:
+                figure.savefig(path, dpi=200, metadata={"CreationDate": None})
+
+    def _keep(
+        self, name: str, kind: str, caption: str, table: pd.DataFrame | None = None, **tolerance: float
+    ) -> None:
+        self._record["results"][name] = {"kind": kind, "caption": caption, **tolerance}
+        if self.folder is not None and table is not None:
+            record.write_table(self.folder / f"{name}.csv", _flat(table))
+        self._save()
+
+    def _save(self) -> None:
+        if self.folder is not None:
+            record.write_json(self.folder / RECORD, self._record)
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    flat = table.reset_index(drop=table.index.names == [None] and table.index.dtype.kind == "i")
+    flat.columns = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in flat.columns]
+    return flat
+
+
+def _show(table: pd.DataFrame) -> None:
+    options = {"index": False, "na_rep": "", "float_format": "{:.4g}".format}
+    table = table.fillna(np.nan)
+    display(
+        {"text/html": table.to_html(border=0, **options), "text/plain": table.to_string(**options)}, raw=True
+    )

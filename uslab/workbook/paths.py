@@ -1,0 +1,14 @@
+"""Where the notebooks and the reference live: inside an installed wheel, or beside the package in a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+IN_CHECKOUT = not (_PACKAGE / "_notebooks").is_dir()
+NOTEBOOKS = _PACKAGE.parent / "notebooks" if IN_CHECKOUT else _PACKAGE / "_notebooks"
+REFERENCE = _PACKAGE.parent / "results" / "reference" if IN_CHECKOUT else _PACKAGE / "_reference"
+PROFILES = ("full", "quick")
+
+# The runner tells each kernel where the run folder is through this environment variable.
+RUN_FOLDER = "USLAB_RUN_FOLDER"
+# What a notebook recorded: its figures, tables and measurements, with their tolerances.
+RECORD = "record.json"

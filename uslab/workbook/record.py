@@ -1,0 +1,36 @@
+"""What a notebook leaves in its folder for the report and for `verify`: a JSON index and CSV tables."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from uslab import files
+from uslab.workbook.paths import RECORD
+
+
+def empty() -> dict[str, Any]:
+    """The record of a notebook that has done nothing yet."""
+    return {"results": {}, "claims": {}, "skipped": ""}
+
+
+def read(folder: Path) -> dict[str, Any]:
+    """The record in a notebook's folder."""
+    path = folder / RECORD
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else empty()
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write JSON that reads well in a diff."""
+    files.write(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Write a CSV in which no text can become a spreadsheet formula."""
+    safe = table.astype(object).map(_inert).infer_objects().rename(columns=_inert)
+    files.write(path, safe.to_csv(index=False, float_format="%.8g", lineterminator="\n"))
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
