@@ -1,0 +1,32 @@
+"""Ideal and model observers of breast lesions, and the filters that follow from them (Nguyen 2009)."""
+
+from uslab.observers.ideal import (
+    ideal_series,
+    ideal_statistic,
+    oracle_filter,
+    power_series,
+    smith_wagner,
+    wiener_filter,
+)
+from uslab.observers.model import System, Task
+from uslab.observers.monte_carlo import Trials, detectability, proportion_interval, responses, two_afc
+from uslab.observers.tasks import task_from_masks, thesis_system, thesis_task
+
+__all__ = [
+    "System",
+    "Task",
+    "Trials",
+    "detectability",
+    "ideal_series",
+    "ideal_statistic",
+    "oracle_filter",
+    "power_series",
+    "proportion_interval",
+    "responses",
+    "smith_wagner",
+    "task_from_masks",
+    "thesis_system",
+    "thesis_task",
+    "two_afc",
+    "wiener_filter",
+]

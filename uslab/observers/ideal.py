@@ -1,0 +1,133 @@
+"""Test statistics of RF frames, and the filter p = Hᵀ Σ⁻¹ g behind them (Nguyen 2.12, 2.23, 3.1-3.3).
+
+Frames are arrays, (axial, lateral) or a stack of those. Single precision stays single.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from uslab import imaging
+from uslab.frame import finite_array
+from uslab.linear import Solution, conjugate_gradient, wiener_response
+from uslab.observers.model import System, Task
+
+
+def smith_wagner(rf: np.ndarray, task: Task) -> np.ndarray:
+    """The Smith-Wagner statistic Σ (S2 - S1) b² of the envelope b of raw or filtered RF (Nguyen 2.23)."""
+    _check_grid(rf, task.shape)
+    lines = task.difference.any(axis=0)
+    signal = imaging.analytic(rf[..., lines])
+    return np.einsum("...ij,ij->...", signal.real**2 + signal.imag**2, task.difference[:, lines])
+
+
+def wiener_filter(rf: np.ndarray, system: System) -> np.ndarray:
+    """u = Hᵀ Σ0⁻¹ g, the Wiener filter for a background without lesions (Nguyen 3.21)."""
+    rf = finite_array("the RF data", rf)
+    blur = system.blur(rf.shape, rf.dtype)
+    return blur.filter(rf, wiener_response(blur.transfer, system.noise_variance))
+
+
+def power_series(rf: np.ndarray, variance_map: np.ndarray, system: System) -> Iterator[np.ndarray]:
+    """Yield the partial sums p_0, p_1, ... of Nguyen 3.28 without end; p_0 is the Wiener filter's output.
+
+    They tend to `oracle_filter` if S lies between -1 and 1, but very slowly in an anechoic lesion.
+    """
+    total = term = wiener_filter(rf, system)
+    _check_grid(total, variance_map.shape[-2:])
+    blur = system.blur(total.shape, total.dtype)
+    omega = (wiener_response(blur.transfer, system.noise_variance) * blur.transfer).real
+    weights = -variance_map.astype(total.real.dtype)
+    while True:
+        yield total
+        term = blur.filter(weights * term, omega)
+        total = total + term
+
+
+def oracle_filter(
+    rf: np.ndarray,
+    variance_map: np.ndarray,
+    system: System,
+    *,
+    tolerance: float = 1e-6,
+    max_iterations: int = 5000,
+) -> Solution:
+    """p = Hᵀ Σ⁻¹ g for Σ = H (I + S) Hᵀ + σn² I (Nguyen 3.27), by conjugate gradients.
+
+    S is any map from -1 up: one for all frames, or a stack with one for each. The result's `x` is p,
+    which shows a dark lesion bright; the estimate of the object is (I + S) p.
+
+    >>> system = System([[1.0]], snr_db=0)
+    >>> oracle_filter(np.array([[3.0, 3.0]]), np.array([[1.0, -1.0]]), system).x.round(6)
+    array([[1., 3.]])
+    """
+    rf = finite_array("the RF data", rf)
+    weights = finite_array("the variance map", variance_map).astype(rf.real.dtype, copy=False)
+    _check_grid(rf, weights.shape[-2:])
+    if weights.min() < -1:
+        raise ValueError(f"the variance map cannot be below -1; got {weights.min()}")
+    blur = system.blur(rf.shape, rf.dtype)
+    deviation = np.sqrt(np.abs(blur.transfer) ** 2 + system.noise_variance)
+    # Solving the whitened system of 3.7 on spectra costs one pair of transforms a step. The half
+    # spectrum's inner columns stand for two frequencies each, and count double in inner products.
+    double = np.ones_like(deviation[0])
+    if blur.is_real:
+        double[1 : (rf.shape[-1] + 1) // 2] = np.sqrt(2)
+    to_data, to_object = blur.transfer * double / deviation, blur.transfer.conj() / (double * deviation)
+    solution = conjugate_gradient(
+        lambda v: v + to_data * blur.spectrum(weights * blur.image(to_object * v)),
+        blur.spectrum(rf) * (double / deviation),
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+    )
+    return Solution(blur.image(to_object * solution.x), solution.converged, solution.history)
+
+
+def ideal_statistic(
+    rf: np.ndarray, task: Task, system: System, *, terms: int | None = None, tolerance: float = 1e-6
+) -> np.ndarray:
+    """The ideal observer's statistic λ = gᵀ (Σ1⁻¹ - Σ2⁻¹) g of each frame (Nguyen 2.12).
+
+    With `terms`, each inverse is cut after that power, as in 3.16 and 3.17; the thesis takes 50.
+
+    >>> task, system = Task([[0.0]], [[2.0]]), System([[1.0]], snr_db=0)
+    >>> float(ideal_statistic(np.array([[2.0]]), task, system).round(6))  # 4 (1/2 - 1/4)
+    1.0
+    """
+    if terms is None:
+        # Σ1⁻¹ - Σ2⁻¹ = Σ1⁻¹ H (S2 - S1) Hᵀ Σ2⁻¹, which needs no difference of two large numbers.
+        benign, malignant = (
+            converged_filter(rf, each, system, tolerance) for each in (task.benign, task.malignant)
+        )
+        return np.einsum("...ij,...ij,ij->...", benign, malignant, task.difference)
+    if terms < 1:
+        raise ValueError(f"the series needs at least one term, not {terms}")
+    return next(total for count, total in enumerate(ideal_series(rf, task, system), 1) if count == terms)
+
+
+def ideal_series(rf: np.ndarray, task: Task, system: System) -> Iterator[np.ndarray]:
+    """Yield λ from the series of Nguyen 3.16 cut after power 1, 2, ...; the first is 3.20.
+
+    Cut after power k, gᵀ Σ⁻¹ g = gᵀ Σ0⁻¹ g - uᵀ S p_(k-1), and the first part cancels in λ.
+    """
+    u = wiener_filter(rf, system)
+    series = (power_series(rf, each, system) for each in (task.benign, task.malignant))
+    for benign, malignant in zip(*series, strict=True):
+        yield np.einsum("...ij,...ij->...", u, task.malignant * malignant - task.benign * benign)
+
+
+def converged_filter(
+    rf: np.ndarray, variance_map: np.ndarray, system: System, tolerance: float
+) -> np.ndarray:
+    """The `oracle_filter`'s output, for callers that cannot pass on whether it converged."""
+    solution = oracle_filter(rf, variance_map, system, tolerance=tolerance)
+    if not solution.converged:
+        raise ValueError(
+            f"the filter did not converge: {system.snr_db:g} dB is too little noise for this map"
+        )
+    return solution.x
+
+
+def _check_grid(rf: np.ndarray, shape: tuple[int, ...]) -> None:
+    if rf.shape[-2:] != shape:
+        raise ValueError(f"the RF frames are {rf.shape[-2:]} but the variance maps are {shape}")

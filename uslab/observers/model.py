@@ -1,0 +1,149 @@
+"""The statistical model of Nguyen chapter 2: what is to be told apart, and the system that images it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from uslab.frame import finite_array
+from uslab.linear import Convolution
+
+
+def check_variance_map(name: str, values: Any) -> np.ndarray:
+    """Return a read-only copy of a map S, or raise a ValueError unless 1 + S is a variance."""
+    array = finite_array(name, values)
+    if array.ndim != 2 or np.iscomplexobj(array):
+        raise ValueError(f"{name} must be a real (axial, lateral) array, not {array.dtype} {array.shape}")
+    if array.min() < -1:
+        raise ValueError(f"{name} is the variance ratio minus 1, so it cannot be below -1; got {array.min()}")
+    array = array.astype(np.float64)
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Two hypotheses about the tissue: its variance is 1 + S1, or 1 + S2 (Nguyen 2.8).
+
+    Parameters
+    ----------
+    benign, malignant : (axial, lateral) arrays
+        S1 and S2 on the RF grid: 0 in the background, -1 where anechoic, positive where bright.
+    spacing : (axial, lateral), optional
+        Metres a pixel. Only `contrast` and pictures need it.
+
+    Examples
+    --------
+    >>> Task([[0, 0], [0, 0]], [[0, -0.5], [-0.25, 0]]).contrast
+    0.75
+    """
+
+    benign: np.ndarray = field(repr=False)
+    malignant: np.ndarray = field(repr=False)
+    spacing: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("benign", "malignant"):
+            object.__setattr__(self, name, check_variance_map(f"the {name} map", getattr(self, name)))
+        if self.benign.shape != self.malignant.shape:
+            raise ValueError(f"the maps differ in shape: {self.benign.shape} and {self.malignant.shape}")
+        if self.spacing is not None:
+            spacing = finite_array("spacing", self.spacing)
+            if spacing.shape != (2,) or spacing.min() <= 0:
+                raise ValueError(f"spacing is two positive lengths, (axial, lateral), not {self.spacing}")
+            object.__setattr__(self, "spacing", tuple(spacing.tolist()))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the RF grid."""
+        return self.benign.shape
+
+    @property
+    def average(self) -> np.ndarray:
+        """S_a = (S1 + S2) / 2 (Nguyen 3.22)."""
+        return (self.benign + self.malignant) / 2
+
+    @property
+    def difference(self) -> np.ndarray:
+        """S2 - S1, the Smith-Wagner observer's template."""
+        return self.malignant - self.benign
+
+    @property
+    def contrast(self) -> float:
+        """The object contrast C (Nguyen 2.14), in m², or in pixels if the spacing is unknown."""
+        return float(np.abs(self.difference).sum() * np.prod(self.spacing or 1))
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """The imaging system g = H f + n, with a circulant blur and white noise (Nguyen 2.5, 3.2).
+
+    Parameters
+    ----------
+    psf : (rows, columns) array
+        The RF impulse response. It is stored scaled to unit energy, so background echoes have variance 1.
+        A complex one serves to filter IQ data, but not to simulate or to compute performance.
+    snr_db : float
+        Background echo power over noise power.
+
+    Examples
+    --------
+    >>> system = System([[3.0, 4.0]], snr_db=20)
+    >>> system.psf, system.noise_variance
+    (array([[0.6, 0.8]]), 0.01)
+    """
+
+    psf: np.ndarray = field(repr=False)
+    snr_db: float
+
+    def __post_init__(self) -> None:
+        psf = finite_array("the PSF", self.psf)
+        if psf.ndim != 2:
+            raise ValueError(f"the PSF must be (axial, lateral), not shape {psf.shape}")
+        if not psf.any():
+            raise ValueError("the PSF is zero everywhere")
+        psf = psf.astype(np.result_type(psf, np.float64)) / np.abs(psf).max()
+        psf /= np.linalg.norm(psf)
+        psf.flags.writeable = False
+        snr_db = finite_array("snr_db", self.snr_db)
+        # Beyond this, noise is lost in the rounding of the echoes, and the covariance cannot be inverted.
+        if snr_db.ndim or np.iscomplexobj(snr_db) or abs(snr_db) > 120:
+            raise ValueError(f"snr_db must be one number between -120 and 120, not {self.snr_db}")
+        object.__setattr__(self, "psf", psf)
+        object.__setattr__(self, "snr_db", float(snr_db))
+
+    @property
+    def noise_variance(self) -> float:
+        """σn², for an object variance of 1."""
+        return 10 ** (-self.snr_db / 10)
+
+    def blur(self, shape: Sequence[int], dtype: DTypeLike = np.float64) -> Convolution:
+        """H on a grid of this shape. Its `transfer` is the thesis's T."""
+        return _blur(self, tuple(shape[-2:]), np.dtype(dtype))
+
+    def acquire(
+        self,
+        variance_map: np.ndarray,
+        count: int,
+        *,
+        rng: np.random.Generator | int | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> np.ndarray:
+        """Draw `count` RF frames of tissue with variance 1 + S, as (frame, axial, lateral).
+
+        The object is the square root of the variance times white Gaussian noise; section 2.3 omits the
+        root. The random numbers do not depend on `dtype`.
+        """
+        deviation = np.sqrt(1 + check_variance_map("the variance map", variance_map)).astype(dtype)
+        white = np.random.default_rng(rng).standard_normal((2, count, *deviation.shape), np.float32)
+        rf = self.blur(deviation.shape, dtype).forward(deviation * white[0])
+        rf += self.noise_variance**0.5 * white[1]
+        return rf
+
+
+@lru_cache(maxsize=16)
+def _blur(system: System, shape: tuple[int, ...], dtype: np.dtype) -> Convolution:
+    return Convolution(system.psf, shape, boundary="periodic", dtype=dtype)

@@ -1,0 +1,153 @@
+"""Two-alternative forced choice by Monte Carlo, and its figures of merit (Nguyen 2.13-2.16, 4.1)."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from scipy import special, stats
+from tqdm.auto import tqdm
+
+from uslab.observers.model import System, Task
+
+Statistic = Callable[[np.ndarray], np.ndarray]
+_PIXELS_A_BATCH = 250_000
+
+
+def detectability(proportion_correct: ArrayLike) -> np.ndarray:
+    """d_A = 2 erf⁻¹(2 P_C - 1) (Nguyen 2.16). It is infinite for a perfect score.
+
+    >>> float(detectability(0.76).round(2))
+    1.0
+    """
+    return np.sqrt(2) * special.ndtri(proportion_correct)
+
+
+def proportion_interval(correct: int, trials: int) -> tuple[float, float]:
+    """Wilson's 95 % interval for a proportion correct."""
+    low, high = stats.binomtest(int(correct), int(trials)).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """An observer's statistic for the benign and the malignant frame of each pair.
+
+    >>> trials = Trials(np.array([0.0, 2.0]), np.array([3.0, 1.0]))
+    >>> trials.proportion_correct, trials.auc
+    (0.5, 0.75)
+    """
+
+    benign: np.ndarray
+    malignant: np.ndarray
+
+    @property
+    def proportion_correct(self) -> float:
+        """P_C of Nguyen 4.1: each frame meets its own partner only. A tie scores a half."""
+        return float(np.mean(1 + np.sign(self.malignant - self.benign)) / 2)
+
+    @property
+    def auc(self) -> float:
+        """The area under the ROC curve. It estimates P_C more precisely, as every frame meets every other."""
+        return float(_share_below(self.benign, self.malignant).mean())
+
+    @property
+    def auc_interval(self) -> tuple[float, float]:
+        """DeLong's 95 % interval on the logit scale; Wilson's where all pairs, or none, are right."""
+        auc, pairs = self.auc, len(self.benign)
+        if auc in (0, 1):
+            return proportion_interval(round(auc * pairs), pairs)
+        placements = _share_below(self.benign, self.malignant), _share_below(self.malignant, self.benign)
+        margin = 1.96 * np.sqrt(sum(each.var(ddof=1) / each.size for each in placements)) / (auc * (1 - auc))
+        low, high = special.expit(special.logit(auc) + np.array([-margin, margin]))
+        return float(low), float(high)
+
+    @property
+    def detectability(self) -> float:
+        """d_A of the `auc`."""
+        return float(detectability(self.auc))
+
+    @property
+    def detectability_interval(self) -> tuple[float, float]:
+        """d_A of the `auc_interval`."""
+        low, high = detectability(self.auc_interval)
+        return float(low), float(high)
+
+    @property
+    def snr(self) -> float:
+        """The observer's SNR (Nguyen 2.13). It equals d_A if the statistic is Gaussian."""
+        spread = np.sqrt((self.benign.var(ddof=1) + self.malignant.var(ddof=1)) / 2)
+        return float((self.malignant.mean() - self.benign.mean()) / spread) if spread else 0.0
+
+    def roc(self) -> tuple[np.ndarray, np.ndarray]:
+        """False and true positive rates, as the threshold falls."""
+        thresholds = np.unique(np.r_[self.benign, self.malignant, np.inf])[::-1]
+        false, true = (
+            1 - np.searchsorted(np.sort(each), thresholds) / each.size
+            for each in (self.benign, self.malignant)
+        )
+        return false, true
+
+
+def responses(
+    variance_map: np.ndarray,
+    acquire: Callable[..., np.ndarray],
+    statistic: Statistic,
+    *,
+    count: int,
+    rng: np.random.Generator | int | None = None,
+    progress: bool = False,
+) -> np.ndarray:
+    """Apply `statistic` to `count` frames from ``acquire(variance_map, n, rng=...)``, in small batches.
+
+    `statistic` takes a stack of frames and returns a number, or a row of numbers, for each.
+    """
+    batch = max(1, _PIXELS_A_BATCH // variance_map.size)
+    sizes = np.diff([*range(0, count, batch), count])
+
+    def respond(size: int, seed: np.random.Generator) -> np.ndarray:
+        return statistic(acquire(variance_map, size, rng=seed))
+
+    seeds = np.random.default_rng(rng).spawn(len(sizes))
+    jobs = (delayed(respond)(int(size), seed) for size, seed in zip(sizes, seeds, strict=True))
+    return np.concatenate(Parallel()(tqdm(jobs, total=len(sizes), disable=not progress)), dtype=float)
+
+
+def two_afc(
+    task: Task,
+    system: System | Callable[..., np.ndarray],
+    statistics: Mapping[str, Statistic],
+    *,
+    pairs: int = 2000,
+    rng: np.random.Generator | int | None = None,
+    progress: bool = False,
+) -> dict[str, Trials]:
+    """Show the same simulated pairs of RF frames to several observers (Nguyen 4.2.1).
+
+    Each of the named `statistics` maps a stack of frames to one number a frame, larger for malignant.
+    Frames are in single precision. For another model of the data, pass as `system` a function like
+    `System.acquire`.
+
+    >>> task, system = Task(np.zeros((9, 7)), np.full((9, 7), 9.0)), System([[1.0]], snr_db=20)
+    >>> two_afc(task, system, {"power": lambda rf: rf.var(axis=(1, 2))}, pairs=20, rng=0)["power"].auc
+    1.0
+    """
+    if pairs < 2:
+        raise ValueError(f"an interval needs at least 2 pairs, not {pairs}")
+    acquire = partial(system.acquire, dtype=np.float32) if isinstance(system, System) else system
+
+    def score(rf: np.ndarray) -> np.ndarray:
+        return np.column_stack([statistic(rf) for statistic in statistics.values()])
+
+    benign, malignant = (
+        responses(each, acquire, score, count=pairs, rng=seed, progress=progress)
+        for each, seed in zip((task.benign, task.malignant), np.random.default_rng(rng).spawn(2), strict=True)
+    )
+    return {name: Trials(benign[:, i], malignant[:, i]) for i, name in enumerate(statistics)}
+
+
+def _share_below(others: np.ndarray, values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(others)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * others.size)

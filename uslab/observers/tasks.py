@@ -1,0 +1,144 @@
+"""Nguyen's five tasks and his system (sections 2.3 and 2.4.2), and tasks from the user's own masks.
+
+The thesis gives the lesions' diameters and a picture. The formulas here are our assumption.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import optimize
+
+from uslab.frame import check_choice, finite_array
+from uslab.observers.model import System, Task
+
+SHAPE = (640, 64)
+SPACING = (0.01925e-3, 0.2e-3)
+SNR_DB = 32.0
+TASK_NAMES = {1: "low contrast", 2: "eccentric", 3: "soft edge", 4: "spiculated", 5: "weak echoes"}
+# Each gives the Smith-Wagner observer about 80 % correct on B-mode, as the pilot study of section 4.1.2
+# did for people. Those of Tasks 3 and 4 are lengths, in metres.
+STRENGTHS = {1: 0.12, 2: 0.027, 3: 0.18e-3, 4: 0.033e-3, 5: 0.0056}
+DARKNESS = {1: 0.0, 2: 0.9, 3: 0.9, 4: 0.9, 5: 1.0}
+_SPICULES = 8
+_SUBCOLUMNS = 40
+
+
+def thesis_task(
+    number: int,
+    strength: float | None = None,
+    *,
+    contrast: float | None = None,
+    darkness: float | None = None,
+    scale: float = 1.0,
+    shape: tuple[int, int] | None = None,
+    spacing: tuple[float, float] = SPACING,
+) -> Task:
+    """One of the five tasks of Nguyen Figure 2.8. The benign lesion is a disc with S = -`darkness`.
+
+    ======  ========  ================================================================
+    number  diameter  the malignant lesion, for a `strength` k
+    ======  ========  ================================================================
+    1       3 mm      is darker by k; by default there is no benign lesion
+    2       5 mm      is an ellipse of equal area, 1 + k times as tall as it is wide
+    3       5 mm      has a raised-cosine edge of half-width k metres
+    4       5 mm      has equal area and a radius that swings by k cos 8θ metres
+    5       5 mm      is brighter by k; by default the benign lesion is anechoic
+    ======  ========  ================================================================
+
+    Give `strength` or the object `contrast` C in m², or neither for `STRENGTHS`. `scale` shrinks the
+    lesion, and with it the grid unless that has a `shape`. A pixel holds the mean of S over its area,
+    because the boundaries differ by less than a pixel.
+
+    >>> round(thesis_task(1, 0.1).contrast * 1e6, 3)  # 0.1 π 1.5² mm²
+    0.707
+    """
+    if number not in TASK_NAMES:
+        raise ValueError(f"the task's number must be 1 to 5, not {number!r}")
+    if strength is not None and contrast is not None:
+        raise ValueError("give the strength or the contrast, not both")
+    depth = DARKNESS[number] if darkness is None else darkness
+    radius = scale * (1.5e-3 if number == 1 else 2.5e-3)
+    rows, columns = shape or (round(SHAPE[0] * scale), round(SHAPE[1] * scale))
+    if not 0 < 2 * radius < min(rows * spacing[0], columns * spacing[1]):
+        raise ValueError(f"a lesion {2e3 * radius:g} mm across does not fit in a {rows} x {columns} grid")
+    z = (np.arange(rows)[:, None] - (rows - 1) / 2) * spacing[0]
+    x = (np.arange(columns * _SUBCOLUMNS) - (columns * _SUBCOLUMNS - 1) / 2) * spacing[1] / _SUBCOLUMNS
+    strongest = {1: 1 - depth, 2: 1.0, 3: radius, 4: radius / 4, 5: 1.0}[number]
+
+    def pixels(profile: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        # Every lesion is symmetric about both axes, so one quadrant's values serve for all four.
+        corner = profile(np.abs(z[: (rows + 1) // 2]), np.abs(x[: x.size // 2]))
+        half = np.hstack([corner, corner[:, ::-1]]).reshape(-1, columns, _SUBCOLUMNS).mean(axis=2)
+        return np.vstack([half, half[: rows // 2][::-1]])
+
+    def inside(distance: np.ndarray) -> np.ndarray:
+        return np.clip(0.5 - distance / spacing[0], 0, 1)
+
+    disc = pixels(lambda z, x: inside(np.hypot(z, x) - radius))
+
+    def malignant(k: float) -> np.ndarray:
+        if number in (1, 5) or k == 0:
+            return (-depth + (k if number == 5 else -k)) * disc
+        if number == 2:
+            stretch = np.sqrt(1 + k)
+            return -depth * pixels(lambda z, x: inside(np.hypot(z / stretch, x * stretch) - radius))
+        if number == 3:
+            return -depth * pixels(
+                lambda z, x: (1 - np.sin(np.pi / 2 * np.clip((np.hypot(z, x) - radius) / k, -1, 1))) / 2
+            )
+        mean = np.sqrt(radius**2 - k**2 / 2)
+        return -depth * pixels(
+            lambda z, x: inside(np.hypot(z, x) - mean - k * np.cos(_SPICULES * np.arctan2(z, x)))
+        )
+
+    def task(k: float) -> Task:
+        return Task(-depth * disc, malignant(k), spacing)
+
+    if contrast is not None:
+        if not 0 <= contrast <= (highest := task(strongest).contrast):
+            raise ValueError(f"Task {number} has contrasts from 0 to {highest:.3g} m², not {contrast}")
+        return task(optimize.brentq(lambda k: task(k).contrast - contrast, 0, strongest, xtol=1e-14))
+    strength = STRENGTHS[number] if strength is None else strength
+    if not 0 <= strength <= strongest:
+        raise ValueError(f"Task {number} has strengths from 0 to {strongest:.3g}, not {strength}")
+    return task(strength)
+
+
+@cache
+def thesis_system(pulse: str = "vf10-5", *, snr_db: float = SNR_DB, scale: float = 1.0) -> System:
+    """The VF10-5 array at its focus, or the ``"gabor"`` pulse of the earlier study, on the thesis's grid.
+
+    `scale` is that of `thesis_task`: the PSF keeps its width, and is cropped if the grid needs that.
+    """
+    from uslab import acoustics
+
+    check_choice("pulse", pulse, ("vf10-5", "gabor"))
+    psf = acoustics.psf(acoustics.VF10_5, SPACING) if pulse == "vf10-5" else acoustics.gabor_psf(SPACING)
+    return System(psf, snr_db)
+
+
+def task_from_masks(
+    benign: ArrayLike,
+    malignant: ArrayLike,
+    *,
+    darkness: float | tuple[float, float] = 0.9,
+    spacing: tuple[float, float] | None = None,
+) -> Task:
+    """A task from two outlines on the RF grid: booleans, or the share of each pixel that the lesion covers.
+
+    S is -`darkness` inside; give a pair for lesions that differ in it, and a negative one for a bright lesion.
+
+    >>> task_from_masks([[True, False]], [[True, True]], darkness=0.5).difference
+    array([[ 0. , -0.5]])
+    """
+    maps = []
+    for name, mask, depth in zip(
+        ("benign", "malignant"), (benign, malignant), np.broadcast_to(darkness, 2), strict=True
+    ):
+        cover = finite_array(f"the {name} mask", mask)
+        if cover.min() < 0 or cover.max() > 1:
+            raise ValueError(f"the {name} mask must lie between 0 and 1; for a label image pass `mask > 0`")
+        maps.append(0 - depth * cover)
+    return Task(maps[0], maps[1], spacing)
