@@ -1,0 +1,145 @@
+"""Simulated short-axis echoes of the left ventricle, with their true contours.
+
+Alessandrini's 59 clinical images are not public. These have their size and their difficulties, but they are
+easier than real echo: the speckle is fully developed and every border is a sharp step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from uslab.frame import Frame
+
+SHAPE = (249, 168)
+PIXEL = 0.7e-3
+_HALF_SECTOR = np.radians(43)
+_DEPTH = np.arange(0, 250, 0.5)[:, None]  # px
+_BEAM = np.linspace(-_HALF_SECTOR, _HALF_SECTOR, 173)
+_APEX_COLUMN = (SHAPE[1] - 1) / 2
+_CLUTTER_DB, _NOISE_DB = -20, -26
+
+
+@dataclass(frozen=True, eq=False)
+class Heart:
+    """A simulated envelope, its true (n, 2) contours in (row, column) pixels, and the mask of its wall."""
+
+    name: str
+    patient: str
+    frame: Frame
+    endocardium: np.ndarray
+    epicardium: np.ndarray
+    mask: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Anatomy:
+    """One heart. Lengths are in pixels, and angles run from the far wall (0) to the lateral wall (π/2)."""
+
+    center: np.ndarray
+    radius: float
+    wall: float
+    harmonics: np.ndarray  # complex, orders 1 to 5, of the cavity's radius and the wall's thickness
+    septum: float
+    papillary: np.ndarray
+    blood_db: float
+    dropout_db: float
+    pericardium_db: float
+    shadow_db: float
+    shadow_beam: float
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator) -> "_Anatomy":
+        sizes = [[0, 0.035, 0.02, 0.012, 0.008], [0.06, 0.05, 0.03, 0, 0]]
+        return cls(
+            center=rng.uniform((120, 78), (145, 90)),
+            radius=rng.uniform(30, 39),
+            wall=rng.uniform(10, 15),
+            harmonics=(rng.normal(size=(2, 5)) + 1j * rng.normal(size=(2, 5))) * sizes,
+            septum=rng.uniform(3.6, 4.2),
+            papillary=rng.normal((-0.8, 1.1), 0.15),
+            blood_db=rng.uniform(-22, -14),
+            dropout_db=rng.uniform(-13, -7),
+            pericardium_db=rng.uniform(8, 14),
+            shadow_db=rng.uniform(-16, -6),
+            shadow_beam=rng.choice((-1, 1)) * rng.uniform(0.15, 0.4),
+        )
+
+    def radii(self, angle: np.ndarray, contraction: float) -> tuple[np.ndarray, np.ndarray]:
+        """Of the endocardium and the epicardium. The cavity shrinks by up to 27 %, and muscle keeps its area."""
+        ripple = 1 + (np.exp(1j * angle[..., None] * np.arange(1, 6)) @ self.harmonics.T).real
+        relaxed = self.radius * ripple[..., 0] * (1 - 0.1 * _lobe(angle, self.septum, 0.45))
+        inner = relaxed * (1 - 0.27 * contraction)
+        return inner, np.sqrt(inner**2 + (relaxed + self.wall * ripple[..., 1]) ** 2 - relaxed**2)
+
+    def polar(self, rows: np.ndarray, columns: np.ndarray, contraction: float) -> tuple[np.ndarray, ...]:
+        """The radius and angle of points about the centre, and both borders' radii at that angle."""
+        offset = rows - self.center[0] + 1j * (columns - self.center[1])
+        radius, angle = np.abs(offset), np.angle(offset)
+        table = np.linspace(-np.pi, np.pi, 361)
+        return radius, angle, *(np.interp(angle, table, r) for r in self.radii(table, contraction))
+
+    def tissue_db(self, contraction: float, surroundings: np.ndarray) -> np.ndarray:
+        """Backscatter on the beams, in dB relative to muscle that the beam meets square on."""
+        rows, columns = _DEPTH * np.cos(_BEAM), _APEX_COLUMN + _DEPTH * np.sin(_BEAM)
+        radius, angle, inner, outer = self.polar(rows, columns, contraction)
+        along_fibres = self.dropout_db * np.sin(angle - _BEAM) ** 4
+        beyond = radius - outer
+        level = np.where(beyond < 0, along_fibres, surroundings)
+        pericardium = (beyond > 0) & (beyond < 4) & (np.cos(angle - 0.3) > 0.2)
+        level[pericardium] = (self.pericardium_db + along_fibres)[pericardium]
+        right_ventricle = (beyond > 0) & (beyond < 45 * _lobe(angle, self.septum, 0.9) - 20)
+        level[right_ventricle | (radius < inner)] = self.blood_db
+        for place in self.papillary:
+            distance = np.abs(radius * np.exp(1j * (angle - place)) - (inner - 4.5))
+            level[(distance < 5) & (radius < inner)] = 0
+        return level + self.shadow_db * _lobe(_BEAM, self.shadow_beam, 0.06)
+
+
+def simulate_hearts(rng: np.random.Generator, *, hearts: int = 5, frames: int = 59) -> list[Heart]:
+    """`frames` envelopes of 249 by 168 pixels, shared among `hearts` and spread over each one's beat.
+
+    The wall is not an ellipse, and fades where the beam runs along its fibres. There are two papillary
+    muscles (counted as cavity), a right ventricle, a bright pericardium, a rib's shadow, clutter and noise,
+    and the surroundings are as bright as the wall.
+
+    Examples
+    --------
+    >>> [heart.name for heart in simulate_hearts(np.random.default_rng(0), hearts=2, frames=3)]
+    ['heart 1, frame 1', 'heart 1, frame 2', 'heart 2, frame 1']
+    """
+    if not 1 <= hearts <= frames:
+        raise ValueError(f"need at least one heart and one frame of each, not {frames} frames of {hearts}")
+    grid = (len(_DEPTH), len(_BEAM))
+    turn = np.linspace(0, 2 * np.pi, 256, endpoint=False)
+    outward = np.column_stack([np.cos(turn), np.sin(turn)])
+    cases = []
+    for number, stream in enumerate(rng.spawn(hearts), 1):
+        anatomy, patient = _Anatomy.draw(stream), f"heart {number}"
+        texture = ndimage.gaussian_filter(stream.normal(size=grid), (10, 5))
+        count = len(range(number - 1, frames, hearts))
+        for index in range(count):
+            contraction = np.sin(np.pi * index / count) ** 2
+            frame = _scan(anatomy.tissue_db(contraction, 4 * texture / texture.std()), stream)
+            borders = [anatomy.center + r[:, None] * outward for r in anatomy.radii(turn, contraction)]
+            rows, columns = np.indices(SHAPE)
+            radius, _, inner, outer = anatomy.polar(rows, columns, contraction)
+            mask = (inner <= radius) & (radius < outer)
+            cases.append(Heart(f"{patient}, frame {index + 1}", patient, frame, borders[0], borders[1], mask))
+    return cases
+
+
+def _scan(level_db: np.ndarray, rng: np.random.Generator) -> Frame:
+    """Scatterers on the beams, blurred by the probe, with noise, detected and scan-converted."""
+    scatterers, noise = rng.normal(size=(2, *level_db.shape, 2)).view(complex)[..., 0]
+    scatterers *= np.sqrt(10 ** (level_db / 10) + 10 ** (_CLUTTER_DB / 10))
+    echo = ndimage.gaussian_filter(scatterers, (1.0, 1.4)) * np.sqrt(4 * np.pi * 1.4)
+    envelope = np.abs(echo + 10 ** (_NOISE_DB / 20) * noise)
+    rows, columns = np.indices(SHAPE) - np.array([0, _APEX_COLUMN])[:, None, None]
+    where = [2 * np.hypot(rows, columns), (np.arctan2(columns, rows) - _BEAM[0]) / (_BEAM[1] - _BEAM[0])]
+    return Frame(ndimage.map_coordinates(envelope, where, order=1), "envelope", (PIXEL, PIXEL))
+
+
+def _lobe(angle: np.ndarray, middle: float, width: float) -> np.ndarray:
+    """A smooth periodic bump of height 1, about `width` radians in standard deviation."""
+    return np.exp((np.cos(angle - middle) - 1) / width**2)

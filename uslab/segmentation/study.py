@@ -1,0 +1,159 @@
+"""Scoring named variants of a method on the same cases and clicks, with intervals over patients."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy import stats
+from tqdm.auto import tqdm
+
+from uslab.frame import Frame
+from uslab.segmentation.metrics import cavity, score
+from uslab.segmentation.myocardium import segment_myocardium
+from uslab.segmentation.start import simulate_clicks, six_point_start
+
+METRICS = ("dice", "hausdorff", "rmsd")
+
+
+class Case(Protocol):
+    """An image with its reference: two (n, 2) contours and the mask of the wall between them."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def patient(self) -> str: ...
+    @property
+    def frame(self) -> Frame: ...
+    @property
+    def endocardium(self) -> np.ndarray: ...
+    @property
+    def epicardium(self) -> np.ndarray: ...
+    @property
+    def mask(self) -> np.ndarray: ...
+
+
+Variant = Callable[[Case, np.ndarray], np.ndarray]
+"""From a case and six clicks to the mask of the wall."""
+
+
+def start_only(case: Case, points: np.ndarray) -> np.ndarray:
+    """The variant that stops at the six-point start."""
+    return six_point_start(points, case.frame.shape).mask
+
+
+def method(modality: str, method: str = "radial", **options: Any) -> Variant:
+    """The variant that calls `segment_myocardium` with these options."""
+    return lambda case, points: segment_myocardium(case.frame, points, modality, method, **options).mask
+
+
+def image_off(modality: str, method: str = "radial", **options: Any) -> Variant:
+    """The control that runs a method on a blank image, to show what its prior does alone."""
+
+    def variant(case: Case, points: np.ndarray) -> np.ndarray:
+        blank = Frame(np.ones(case.frame.shape), "image", case.frame.spacing)
+        return segment_myocardium(blank, points, modality, method, **options).mask
+
+    return variant
+
+
+def measure(mask: np.ndarray, reference: np.ndarray, spacing: Any = None) -> dict[str, Any]:
+    """The scores of a wall and of each border, as one row of a table.
+
+    An empty mask has `failed`: its Dice is 0 and its distances are the reference's width, so that it
+    counts in a mean. A mask that is not one closed ring is `broken`, and has no scores for its borders.
+    """
+    result = score(mask, reference, spacing)
+    width = (np.ptp(np.argwhere(reference), axis=0) * (1 if spacing is None else spacing)).max()
+    failed = not mask.any()
+    row = {name: width if failed and name != "dice" else getattr(result, name) for name in METRICS}
+    for border in ("endocardium", "epicardium"):
+        row |= {f"{border} {name}": getattr(getattr(result, border), name, np.nan) for name in METRICS}
+    return row | {"failed": failed, "broken": not failed and cavity(mask) is None}
+
+
+def run_study(
+    cases: Iterable[Case],
+    variants: Mapping[str, Variant],
+    *,
+    rng: np.random.Generator,
+    error: float = 3.0,
+    draws: int = 1,
+    count: int = 6,
+    millimetres: bool = False,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Score every variant on the same simulated clicks: one row for each case, draw and variant.
+
+    `error` and `count` go to `simulate_clicks`. Distances are in pixels, or in mm if `millimetres`. A
+    variant that raises ValueError has failed, in the sense of `measure`.
+    """
+    cases = list(cases)
+    if millimetres and any(case.frame.spacing is None for case in cases):
+        raise ValueError("a case has no pixel spacing, so its distances cannot be in millimetres")
+
+    def rows(case: Case, stream: np.random.Generator) -> list[dict[str, Any]]:
+        spacing = 1e3 * np.array(case.frame.spacing) if millimetres else None
+        found = []
+        for draw in range(draws):
+            points = simulate_clicks(
+                case.endocardium, case.epicardium, case.frame.shape, rng=stream, error=error, count=count
+            )
+            for name, variant in variants.items():
+                try:
+                    mask = variant(case, points)
+                except ValueError:
+                    mask = np.zeros(case.frame.shape, bool)
+                labels = {"variant": name, "patient": case.patient, "case": case.name, "draw": draw}
+                found.append(labels | measure(mask, case.mask, spacing))
+        return found
+
+    work = zip(tqdm(cases, disable=not progress), rng.spawn(len(cases)), strict=True)
+    return pd.DataFrame([row for found in Parallel()(delayed(rows)(*job) for job in work) for row in found])
+
+
+def interval(values: Any, patients: Any) -> tuple[float, tuple[float, float]]:
+    """The mean over images, and its 95 % interval with patients as the independent units.
+
+    This is Student's interval on the cluster-robust standard error. One patient gives no interval (NaN).
+
+    Examples
+    --------
+    >>> mean, (low, high) = interval([0.7, 0.7, 0.8, 0.8, 0.9, 0.9], list("aabbcc"))
+    >>> round(mean, 2), round(low, 2), round(high, 2)
+    (0.8, 0.55, 1.05)
+    """
+    values = np.asarray(values, float)
+    mean = float(values.mean())
+    shares = np.bincount(np.unique(patients, return_inverse=True)[1], values - mean) / len(values)
+    if len(shares) < 2:
+        return mean, (np.nan, np.nan)
+    half = float(stats.t.ppf(0.975, len(shares) - 1) * np.sqrt(len(shares) * shares.var(ddof=1)))
+    return mean, (mean - half, mean + half)
+
+
+def difference(
+    rows: pd.DataFrame, first: str, second: str, metric: str = "dice"
+) -> tuple[float, tuple[float, float]]:
+    """The `interval` of one variant's metric minus another's, paired by case and clicks."""
+    table = rows.pivot(index=["patient", "case", "draw"], columns="variant", values=metric)
+    change = (table[first] - table[second]).dropna()
+    return interval(change, change.index.get_level_values("patient"))
+
+
+def summarise(rows: pd.DataFrame, metrics: Iterable[str] = METRICS) -> pd.DataFrame:
+    """For each variant: each metric's mean, deviation over images and `interval`, and what went wrong."""
+    table = {}
+    for name, group in rows.groupby("variant", sort=False):
+        line = {}
+        for metric in metrics:
+            scored = group.dropna(subset=metric)
+            mean, (low, high) = interval(scored[metric], scored["patient"]) if len(scored) else _NO_SCORE
+            line |= {metric: mean, f"{metric} sd": scored[metric].std()}
+            line |= {f"{metric} low": low, f"{metric} high": high}
+        table[name] = line | {"runs": len(group), **group[["failed", "broken"]].sum()}
+    return pd.DataFrame.from_dict(table, orient="index").rename_axis("variant")
+
+
+_NO_SCORE = (np.nan, (np.nan, np.nan))
