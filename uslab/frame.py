@@ -54,6 +54,10 @@ class Frame:
         In a polar frame, the lateral `spacing` and `origin` are angles in radians.
     carrier : float, optional
         For IQ: the frequency that demodulation removed, in cycles a row.
+    sound_speed : float
+        In m/s. It converts between depth and time.
+    assumed : tuple of str
+        What a reader had to assume about the file, in sentences for the user.
 
     Examples
     --------
@@ -71,6 +75,7 @@ class Frame:
     geometry: str = "cartesian"
     carrier: float | None = None
     sound_speed: float = SOUND_SPEED
+    assumed: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, KINDS)

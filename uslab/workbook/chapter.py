@@ -69,7 +69,7 @@ class Chapter:
         self._keep(name, "figure", caption, pd.DataFrame(numbers), rtol=rtol, atol=atol)
 
     def picture(self, figure: "Figure", name: str, caption: str) -> None:
-        """Show a picture of public or private data, which stays out of the reference and the committed book."""
+        """Show a picture of real data, which stays out of the reference and the committed book."""
         self._draw(figure, name, caption)
         self._keep(name, "picture", caption)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from uslab.frame import check_choice
 
-COLUMNS = "id notebook source statement published measured low high data verdict note".split()
+COLUMNS = "id notebook source statement published measured low high data verdict note".split()  # noqa: SIM905
 VERDICTS = {
     "reproduced": "mathematics or a fully specified simulation, and it holds",
     "not reproduced": "mathematics or a fully specified simulation, and it does not hold",

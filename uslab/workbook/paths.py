@@ -1,4 +1,4 @@
-"""Where the notebooks and the reference live: inside an installed wheel, or beside the package in a checkout."""
+"""Where the notebooks and the reference live: inside a wheel, or beside the package in a checkout."""
 
 from pathlib import Path
 

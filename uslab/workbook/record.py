@@ -1,4 +1,4 @@
-"""What a notebook leaves in its folder for the report and for `verify`: a JSON index and CSV tables."""
+"""The files of a run folder that the report and `verify` read: JSON indexes and CSV tables."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,9 @@ import pandas as pd
 
 from uslab import files
 from uslab.workbook.paths import RECORD
+
+# The version of a run folder's layout.
+FORMAT = 1
 
 
 def empty() -> dict[str, Any]:
@@ -19,6 +22,20 @@ def read(folder: Path) -> dict[str, Any]:
     """The record in a notebook's folder."""
     path = folder / RECORD
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else empty()
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    """The ``run.json`` of a run folder."""
+    path = folder / "run.json"
+    if not path.is_file():
+        raise ValueError(f"{folder} is not a run folder: it has no run.json")
+    try:
+        run = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}") from error
+    if run.get("format") != FORMAT:
+        raise ValueError(f"{path} has format {run.get('format')}, and this uslab reads format {FORMAT}")
+    return run
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

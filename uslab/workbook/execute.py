@@ -1,0 +1,73 @@
+"""Running one notebook through papermill, in a worker process."""
+
+import logging
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+
+from uslab import files
+from uslab.workbook import ledger, pages, record
+
+
+class _OwnKernel(AsyncKernelManager):
+    """Ignores installed kernel specifications, one of which may point "python3" at another environment."""
+
+    def _kernel_spec_manager_default(self) -> KernelSpecManager:
+        return KernelSpecManager(kernel_dirs=[])
+
+
+def execute(source: Path, parameters: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Run a notebook, and save it with its page in `folder` whether or not it fails. Return how it went."""
+    logging.disable(logging.ERROR)
+    started = time.perf_counter()
+    folder.mkdir()
+    outcome: dict[str, Any] = {"status": "finished", "error": ""}
+    with TemporaryDirectory() as scratch:
+        # papermill rewrites its output as it goes, and reads braces in a path as placeholders.
+        executed = Path(scratch, "executed.ipynb")
+        try:
+            papermill.execute_notebook(
+                nbformat.read(source, 4),
+                str(executed),
+                parameters,
+                kernel_name="python3",
+                kernel_manager_class=_OwnKernel,
+                extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
+                start_timeout=300,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                autosave_cell_every=0,
+            )
+        except papermill.PapermillExecutionError as error:
+            if error.ename == "DataMissing":
+                outcome.update(status="skipped", error=error.evalue)
+            else:
+                outcome.update(
+                    status="failed", error=f"cell {error.exec_count}: {error.ename}: {error.evalue}"
+                )
+        except RuntimeError as error:  # The kernel died, as when memory runs out.
+            outcome.update(status="failed", error=f"{type(error).__name__}: {error}")
+        notebook = nbformat.read(executed if executed.exists() else source, 4)
+
+    notebook.cells = [
+        c for c in notebook.cells if "papermill-error-cell-tag" not in c.metadata.get("tags", ())
+    ]
+    files.write(folder / source.name, nbformat.writes(notebook))
+    files.write(folder / f"{source.stem}.html", pages.notebook_page(notebook, source.stem))
+
+    recorded = record.read(folder)
+    rows = ledger.rows(source.stem, recorded)
+    unmeasured = [row["id"] for row in rows if row["verdict"] == "skipped"]
+    if outcome["status"] == "finished" and unmeasured and not recorded["skipped"]:
+        outcome.update(status="failed", error=f"it did not measure the claims {', '.join(unmeasured)}")
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    outcome["cells"] = {
+        name: cell.id for name in recorded["results"] for cell in code[::-1] if f'"{name}"' in cell.source
+    }
+    return {**outcome, "seconds": round(time.perf_counter() - started, 1)}

@@ -1,0 +1,65 @@
+"""A run's ledger, ``claims.csv``, and its summary for a reviewer."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from uslab import files
+from uslab.workbook import ledger, record
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("uslab.workbook"),
+    autoescape=jinja2.select_autoescape(["html"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+TEMPLATES.filters["number"] = lambda value: "" if value is None else f"{value:.4g}"
+TEMPLATES.filters["plain"] = lambda caption: caption.replace("**", "").replace("$", "").replace("`", "")
+
+
+def write(folder: Path, page: str | None = "index.html") -> None:
+    """Write ``claims.csv``, and the summary `page` if one is named, from what the notebooks recorded."""
+    context = summary(folder)
+    record.write_table(folder / "claims.csv", pd.DataFrame(context["claims"], columns=ledger.COLUMNS))
+    if page:
+        files.write(folder / page, TEMPLATES.get_template(page).render(context))
+
+
+def summary(folder: Path) -> dict[str, Any]:
+    """Everything that a summary page shows about a run folder."""
+    run = record.read_run(folder)
+    notebooks = []
+    for name, entry in run["notebooks"].items():
+        recorded = record.read(folder / name)
+        broken = entry["status"] in ("failed", "interrupted")
+        rows = ledger.rows(name, recorded, f"Not measured: notebook {entry['status']}." if broken else "")
+        results = {
+            key: {"name": key, "notebook": name, **value} for key, value in recorded["results"].items()
+        }
+        for row, claim in zip(rows, ledger.claims(name).values(), strict=True):
+            row.update(rule=claim.rule, result=results.get(claim.shown_in))
+        notebooks.append(
+            {
+                **entry,
+                "name": name,
+                "broken": broken,
+                "has_page": (folder / name / f"{name}.html").exists(),
+                "cells": entry.get("cells", {}),
+                "results": results,
+                "claims": rows,
+                "counts": Counter(row["verdict"] for row in rows),
+            }
+        )
+    claims = [row for notebook in notebooks for row in notebook["claims"]]
+    return {
+        "run": run,
+        "notebooks": notebooks,
+        "claims": claims,
+        "counts": Counter(row["verdict"] for row in claims),
+        "verdicts": ledger.VERDICTS,
+    }
