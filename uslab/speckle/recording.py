@@ -1,0 +1,81 @@
+"""What recording does to samples: rounding to steps, clipping and blanking; and the likelihood that allows for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uslab.speckle.laws import Distribution
+
+# With this many steps in a typical magnitude, rounding moves no estimate by more than about 0.1 %.
+_FINE = 500
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The rounding `step` (0 if there is none to speak of) and the magnitude at which samples clip."""
+
+    step: float = 0.0
+    ceiling: float = np.inf
+
+    def log_likelihood(self, magnitudes: np.ndarray, model: Distribution) -> np.ndarray:
+        """The log probability of each recorded magnitude, given that it is not zero.
+
+        Leaving zeros out gives the right answer both where they are weak echoes rounded down and where
+        they are blanked pixels.
+        """
+        half, tiny = self.step / 2, np.finfo(float).tiny
+        if self.step:
+            inside = np.log(model.magnitude_between(magnitudes - half, magnitudes + half) + tiny)
+        else:
+            inside = model.logpdf(magnitudes)
+        clipped, nonzero = (
+            np.log(model.magnitude_between(low, np.inf) + tiny) for low in (self.ceiling - half, half)
+        )
+        return np.where(magnitudes >= self.ceiling, clipped, inside) - nonzero
+
+
+def inspect(magnitudes: np.ndarray) -> Recording:
+    """Find the step and the ceiling of a one-dimensional array of magnitudes."""
+    ordered = np.sort(magnitudes)
+    ordered = ordered[np.searchsorted(ordered, 0, "right") :]
+    repeats = ordered[1:] == ordered[:-1]
+    if np.count_nonzero(repeats) < 2:
+        return Recording()
+    starts = np.r_[0, np.flatnonzero(~repeats) + 1]
+    levels, counts = ordered[starts], np.diff(starts, append=ordered.size)
+    step = np.diff(levels, prepend=0).min()
+    coarse = ordered[ordered.size // 2] < _FINE * step and np.allclose(
+        levels / step, np.round(levels / step), 0, 0.02
+    )
+    # A pile-up in a tail that should be thinning is clipping. Integers clip at two levels, as -128 and 127.
+    piled = [i for i in (-2, -1) if levels.size > 4 and counts[i] >= 3 * counts[-5:-2].mean() + 2]
+    return Recording(float(step) if coarse else 0.0, float(levels[piled[0]]) if piled else np.inf)
+
+
+def refit(magnitudes: np.ndarray, start: Distribution, recording: Recording) -> tuple[float | None, float]:
+    """The shape and scale that maximise the likelihood of rounded or clipped samples."""
+    from scipy.optimize import minimize  # Slow to import, and only rounded or clipped data needs it.
+
+    levels, counts = np.unique(magnitudes[magnitudes > 0], return_counts=True)
+    weights = counts / counts.sum()
+    size = 1 if start.shape is None else 2
+    best = minimize(
+        lambda change: -weights @ recording.log_likelihood(levels, shifted(start, change)),
+        np.zeros(size),
+        method="Nelder-Mead",
+        bounds=[(-20, 20), (-3, 3)][:size],
+        options={
+            "initial_simplex": 0.1 * np.eye(size + 1, size),
+            "xatol": 1e-7,
+            "fatol": 1e-12,
+            "maxiter": 2000,
+        },
+    )
+    model = shifted(start, best.x)
+    return model.shape, model.scale
+
+
+def shifted(model: Distribution, change: np.ndarray) -> Distribution:
+    """The model with `change` added to its log scale and, if it has one, its log shape."""
+    factors = np.exp(change).tolist()
+    return Distribution(model.law, model.shape and model.shape * factors[1], model.scale * factors[0])
