@@ -1,0 +1,73 @@
+"""The pulse in the frequency domain: as the probe shapes it, and as tissue absorbs it."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uslab.acoustics.probes import Probe, check_range
+from uslab.frame import check_choice, finite_array
+
+
+def pulse_spectrum(probe: Probe, frequencies: ArrayLike) -> np.ndarray:
+    """The spectrum of v_pe (Alessandrini 2.19) at positive `frequencies`: a Gaussian of peak 1.
+
+    Far below the band it is made to vanish as f³, as the third derivative in 2.19 demands.
+
+    >>> from uslab.acoustics import RMV_707B
+    >>> pulse_spectrum(RMV_707B, [24e6, 30e6, 36e6]).round(3)
+    array([0.5, 1. , 0.5])
+    """
+    relative = np.asarray(frequencies) / probe.center_frequency
+    return 0.5 ** ((2 * (relative - 1) / probe.bandwidth) ** 2) * np.tanh((5 * relative) ** 3)
+
+
+def absorption(
+    frequencies: ArrayLike, path: float, attenuation: float, *, exponent: float = 1.0, reference: float
+) -> np.ndarray:
+    """What `path` metres of tissue do to a spectrum, beyond delaying it (Alessandrini 2.27 if `exponent` is 1).
+
+    The loss is `attenuation` f^`exponent` in dB/cm, with f in MHz. Causality ties a dispersion to that loss,
+    which 2.27 leaves out; here the group velocity at the `reference` frequency (Hz) is the nominal speed.
+
+    >>> float(np.round(20 * np.log10(np.abs(absorption(5e6, 0.04, 0.5, reference=5e6))), 6))
+    -10.0
+    """
+    check_range("attenuation", attenuation, 0, 50, "dB/cm at 1 MHz")
+    check_range("the attenuation's exponent", exponent, 0.5, 2)
+    megahertz, anchor = np.asarray(frequencies) / 1e6, reference / 1e6
+    if np.any(megahertz <= 0):
+        raise ValueError("frequencies must be positive")
+    loss = megahertz**exponent
+    if exponent == 1:
+        lag = 2 / np.pi * megahertz * (1 - np.log(megahertz / anchor))
+    else:
+        lag = np.tan(np.pi * exponent / 2) * (loss - exponent * megahertz * anchor ** (exponent - 1))
+    return np.exp(-attenuation * 100 * path * np.log(10) / 20 * (loss + 1j * lag))
+
+
+def check_grid(probe: Probe, spacing: ArrayLike, kind: str) -> tuple[float, float]:
+    """Return `spacing` as (axial, lateral), or raise a ValueError if that grid cannot hold the echoes."""
+    check_choice("kind", kind, ("rf", "iq"))
+    steps = finite_array("spacing", spacing)
+    if steps.shape not in ((), (2,)) or steps.min() <= 0:
+        raise ValueError(f"spacing is a positive (axial, lateral) pair in metres, not {spacing!r}")
+    axial, lateral = map(float, np.broadcast_to(steps, 2))
+    limit = probe.wavelength / 4 / (1 + probe.bandwidth / 2 if kind == "rf" else probe.bandwidth / 4)
+    if axial > limit:
+        raise ValueError(f"{kind} rows {axial:g} m apart cannot hold this pulse; the limit is {limit:.3g} m")
+    return axial, lateral
+
+
+def synthesize(
+    probe: Probe, spectra: np.ndarray, frequencies: np.ndarray, axial: np.ndarray, kind: str, step: float = 0
+) -> np.ndarray:
+    """Sum (..., frequency, lateral) spectra into rows at the depths `axial`.
+
+    "rf" is the real signal. "iq" has the centre frequency removed, with zero phase at ``axial = 0``, and
+    passes the same low-pass as `imaging.demodulate` if the rows are `step` metres apart.
+    """
+    if kind == "iq":
+        frequencies = frequencies - probe.center_frequency
+        spectra = spectra * (4 * step * np.abs(frequencies) < probe.sound_speed)[:, None]
+    waves = np.exp(4j * np.pi / probe.sound_speed * np.outer(axial, frequencies))
+    signal = waves.astype(spectra.dtype) @ spectra
+    return signal.real if kind == "rf" else signal
