@@ -25,7 +25,7 @@ def nakagami_shape(gap: np.ndarray) -> np.ndarray:
 
 
 def ggd_profile(shape: Any, moment: Any, dimensions: int) -> tuple[Any, Any]:
-    """The GGD's mean log-likelihood, less a constant, and its best scale (Alessandrini 3.10), given E|x|^ξ."""
+    """The GGD's mean log-likelihood, less a constant, and best scale (Alessandrini 3.10), given E|x|^ξ."""
     u = dimensions / shape
     log_scale = np.log(moment / u) / shape
     return np.log(shape) - special.gammaln(u) - dimensions * log_scale - u, np.exp(log_scale)

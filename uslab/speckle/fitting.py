@@ -102,7 +102,7 @@ def fit(
 def checked(
     samples: Frame | ArrayLike, law: str, *, mask: ArrayLike | None = None, compressed: bool = False
 ) -> np.ndarray:
-    """A double-precision copy of samples that suit `law`, zero outside `mask`; or a ValueError that says why not."""
+    """A double-precision copy of the samples, zero outside `mask`, unless they do not suit `law`."""
     check_choice("law", law, LAWS)
     kind = LAWS[law]
     if isinstance(samples, Frame):

@@ -24,7 +24,7 @@ def dimensions(law: str) -> int:
 
 
 def ggd_scale(shape: Any, mean_square: Any = 1.0, dimensions: float = 1) -> Any:
-    """The GGD scale b that gives E|x|² = `mean_square`, for real (1) or complex (2) samples (Alessandrini 3.8).
+    """The GGD scale b for E|x|² = `mean_square`, of real (1) or complex (2) samples (Alessandrini 3.8).
 
     >>> float(ggd_scale(2.0, 0.5).round(6))
     1.0

@@ -1,4 +1,4 @@
-"""What recording does to samples: rounding to steps, clipping and blanking; and the likelihood that allows for it."""
+"""Rounding, clipping and blanking in recorded samples, and the likelihood that allows for them."""
 
 from dataclasses import dataclass
 
@@ -63,7 +63,7 @@ def refit(magnitudes: np.ndarray, start: Distribution, recording: Recording) -> 
         lambda change: -weights @ recording.log_likelihood(levels, shifted(start, change)),
         np.zeros(size),
         method="Nelder-Mead",
-        bounds=[(-20, 20), (-3, 3)][:size],
+        bounds=[(-20, 20), (-7, 3)][:size],
         options={
             "initial_simplex": 0.1 * np.eye(size + 1, size),
             "xatol": 1e-7,

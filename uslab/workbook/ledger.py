@@ -81,18 +81,21 @@ class Claim:
     def row(self, measurement: dict[str, Any] | None, skipped_because: str = "") -> dict[str, Any]:
         """This claim's line of ``claims.csv``."""
         measured = low = high = None
-        if self.data == "none":
+        data = self.data
+        if data == "none" and measurement is None:
             verdict, notes = "not testable", [self.note]
         elif measurement is None:
             verdict, notes = "skipped", [skipped_because]
         else:
             measured, low, high = (measurement[name] for name in ("measured", "low", "high"))
             verdict, notes = self.verdict(measured, low, high), [self.note, measurement["note"]]
+            if data == "none":  # The reader brought what was missing, such as their own 2AFC answers.
+                data, notes = "real", notes[1:]
             if low is not None and any(low < limit < high for limit in self.accepted):
                 notes.append("Borderline: the interval spans the rule's limit.")
         note = " ".join(filter(None, notes))
         described = (self.id, self.notebook, self.source, self.statement, self.published)
-        return dict(zip(COLUMNS, (*described, measured, low, high, self.data, verdict, note), strict=True))
+        return dict(zip(COLUMNS, (*described, measured, low, high, data, verdict, note), strict=True))
 
 
 @cache
