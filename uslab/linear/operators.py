@@ -1,6 +1,7 @@
 """Blur operators H, each with its adjoint. All act on the last two axes, so stacks go through whole."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -65,9 +66,34 @@ class Convolution:
             self.grid = tuple(fft.next_fast_len(int(n), real=True) for n in self.shape + margins[boundary])
         self.domain = self.grid if boundary == "open" else self.shape
 
-        centred = np.zeros(self.grid, self.dtype)
-        centred[np.ix_(*(np.arange(n) - (n - 1) // 2 for n in kernel.shape))] = self.psf
-        self.transfer = self.spectrum(centred)
+        # One axis at a time, so that the first pass transforms only the rows that the PSF fills.
+        rows, columns = (np.arange(n) - (n - 1) // 2 for n in kernel.shape)
+        lines = np.zeros((len(rows), self.grid[1]), self.dtype)
+        lines[:, columns] = self.psf
+        lines = (fft.rfft if self.is_real else fft.fft)(lines)
+        centred = np.zeros((self.grid[0], lines.shape[1]), lines.dtype)
+        centred[rows] = lines
+        self.transfer = fft.fft(centred, axis=0, overwrite_x=True)
+
+    @cached_property
+    def conjugate(self) -> np.ndarray:
+        """The frequency response of Hᴴ."""
+        return self.transfer.conj()
+
+    @cached_property
+    def power(self) -> np.ndarray:
+        """The frequency response of Hᴴ H, away from the borders."""
+        return np.abs(self.transfer) ** 2
+
+    @property
+    def blurs(self) -> list["Convolution"]:
+        """With `weights`, lets this stand in for a `DepthVaryingBlur` of one segment."""
+        return [self]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The weight of that one segment in each row of `grid`."""
+        return np.ones((1, self.grid[0], 1), self.transfer.real.dtype)
 
     def spectrum(self, image: np.ndarray) -> np.ndarray:
         """The Fourier transform of `image`, padded with zeros to `grid`."""
@@ -93,7 +119,7 @@ class Convolution:
 
     def adjoint(self, y: np.ndarray) -> np.ndarray:
         """Hᴴ y, from `shape` to `domain`."""
-        return self.filter(y, self.transfer.conj())[..., : self.domain[0], : self.domain[1]]
+        return self.filter(y, self.conjugate)[..., : self.domain[0], : self.domain[1]]
 
 
 def depth_weights(rows: int, segments: int, *, interpolate: bool = True) -> np.ndarray:
@@ -131,10 +157,12 @@ class DepthVaryingBlur:
     ) -> None:
         check_choice("varies_with", varies_with, ("echo", "scatterer"))
         kernels = finite_array("the PSFs", psfs)
+        if kernels.ndim != 3:
+            raise ValueError(f"the PSFs must be (segment, axial, lateral), not shape {kernels.shape}")
         self.blurs = [Convolution(psf, shape, boundary=boundary, dtype=dtype) for psf in kernels]
         first = self.blurs[0]
         self.shape, self.domain, self.grid, self.dtype = first.shape, first.domain, first.grid, first.dtype
-        self.crop = first.crop
+        self.crop, self.boundary, self.is_real = first.crop, boundary, first.is_real
         self.varies_with = varies_with
         # The margin's first half lies below the frame and its second half, wrapping round, above it.
         margin = self.grid[0] - self.shape[0]
@@ -150,7 +178,7 @@ class DepthVaryingBlur:
     def adjoint(self, y: np.ndarray) -> np.ndarray:
         """Hᴴ y, from `shape` to `domain`."""
         blur = self._weigh_before if self.varies_with == "echo" else self._weigh_after
-        return blur(y, [each.transfer.conj() for each in self.blurs])[..., : self.domain[0], : self.domain[1]]
+        return blur(y, [each.conjugate for each in self.blurs])[..., : self.domain[0], : self.domain[1]]
 
     def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
         first = self.blurs[0]
@@ -162,3 +190,6 @@ class DepthVaryingBlur:
         return first.image(
             sum(first.spectrum(w * image) * r for w, r in zip(weights, responses, strict=True))
         )
+
+
+Blur = Convolution | DepthVaryingBlur

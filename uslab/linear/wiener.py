@@ -1,0 +1,114 @@
+"""The Wiener estimate of x from y = H x + noise, exact at the borders of the frame."""
+
+import numpy as np
+from scipy import fft
+
+from uslab.linear.operators import Blur, Convolution, DepthVaryingBlur
+from uslab.linear.solvers import LinearMap, Solution, conjugate_gradient, wiener_response
+
+
+class WienerSolver:
+    """Minimises ‖y - H x‖² + Σ ratio |x|² (Alessandrini 4.19-4.21), where `ratio` is σn² / σx².
+
+    The ratio is one number, or an array on the blur's domain for a prior that varies in space. Each solve
+    starts where the last one ended, which suits methods that solve a drifting problem many times.
+
+    >>> blur = Convolution([[2.0]], (1, 2))
+    >>> WienerSolver(blur).solve(np.array([[5.0, 10.0]]), 1.0).x
+    array([[2., 4.]])
+    """
+
+    def __init__(self, blur: Blur) -> None:
+        self.blur = blur
+        self._start: np.ndarray | None = None
+        self._strips: tuple[float, LinearMap] | None = None
+
+    def solve(
+        self, y: np.ndarray, ratio: float | np.ndarray, *, tolerance: float = 1e-6, max_iterations: int = 2000
+    ) -> Solution:
+        """The estimate on the blur's domain, with the history of the conjugate gradients behind it."""
+        blur = self.blur
+        if isinstance(blur, DepthVaryingBlur) or blur.boundary == "zero" or np.ndim(ratio):
+            return self._solve_in_frame(y, ratio, tolerance, max_iterations)
+        if blur.grid == blur.shape:
+            return Solution(blur.filter(y, wiener_response(blur.transfer, float(ratio))), True, np.empty(0))
+        return self._solve_in_margin(blur, y, float(ratio), tolerance, max_iterations)
+
+    def _solve_in_frame(
+        self, y: np.ndarray, ratio: float | np.ndarray, tolerance: float, max_iterations: int
+    ) -> Solution:
+        """x = V Hᴴ z, where (H V Hᴴ + I) z = y and V = 1 / ratio."""
+        blur = self.blur
+        variance = np.asarray(1 / ratio, y.real.dtype)
+        inverses = [1 / (variance.mean() * each.power + 1) for each in blur.blurs]
+        roots = np.sqrt(blur.weights[:, : blur.shape[0]])
+
+        def covariance(z: np.ndarray) -> np.ndarray:
+            return blur.forward(variance * blur.adjoint(z)) + z
+
+        def periodic_inverse(z: np.ndarray) -> np.ndarray:
+            parts = zip(roots, inverses, strict=True)
+            return sum(root * blur.crop(blur.blurs[0].filter(root * z, inverse)) for root, inverse in parts)
+
+        solution = conjugate_gradient(
+            covariance,
+            y,
+            start=self._start,
+            preconditioner=periodic_inverse,
+            tolerance=tolerance,
+            max_iterations=max_iterations,
+        )
+        self._start = solution.x
+        return Solution(variance * blur.adjoint(solution.x), solution.converged, solution.history)
+
+    def _solve_in_margin(
+        self, blur: Convolution, y: np.ndarray, ratio: float, tolerance: float, max_iterations: int
+    ) -> Solution:
+        """Find the likeliest echoes in the margin; with those filled in, the Fourier filter is exact."""
+        precision = 1 / (blur.power + ratio)
+        if self._strips is None or not 1 / 3 < ratio / self._strips[0] < 3:
+            self._strips = ratio, _strip_inverse(blur, precision)
+
+        def on_margin(echoes: np.ndarray) -> np.ndarray:
+            weighted = blur.filter(echoes, precision)
+            blur.crop(weighted)[...] = 0
+            return weighted
+
+        solution = conjugate_gradient(
+            on_margin,
+            -on_margin(y),
+            start=self._start,
+            preconditioner=self._strips[1],
+            tolerance=tolerance,
+            max_iterations=max_iterations,
+        )
+        self._start = solution.x
+        filled = solution.x.copy()
+        blur.crop(filled)[...] = y
+        x = blur.filter(filled, blur.conjugate * precision)
+        return Solution(x, solution.converged, solution.history)
+
+
+def _strip_inverse(blur: Convolution, response: np.ndarray) -> LinearMap:
+    """Nearly invert a filter that is confined to the margin.
+
+    The margin is two strips. Each is periodic along its length, so it falls apart into one small Toeplitz
+    system for each frequency. That leaves conjugate gradients only the corners to settle.
+    """
+    along, back = (fft.rfft, fft.irfft) if blur.is_real else (fft.fft, fft.ifft)
+    kernel = blur.image(response.astype(np.complex128))
+    inverses = []
+    for axis, oriented in enumerate((kernel, kernel.T)):
+        across = np.arange(blur.grid[axis] - blur.shape[axis])
+        blocks = along(oriented).T[:, across[:, None] - across]
+        inverses.append(np.linalg.inv(blocks).astype(blur.transfer.dtype, order="C"))
+
+    def apply(residual: np.ndarray) -> np.ndarray:
+        result = np.zeros_like(residual)
+        for axis, inverse in enumerate(inverses):
+            source, target = (a.swapaxes(-1, axis - 2)[..., blur.shape[axis] :] for a in (residual, result))
+            solved = (inverse @ along(source, axis=-2)[..., None])[..., 0]
+            target += back(solved, source.shape[-2], axis=-2)
+        return result
+
+    return apply

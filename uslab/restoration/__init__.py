@@ -1,0 +1,50 @@
+"""Deconvolution of RF and IQ frames, and estimates of the PSF and of the reflectivity's sparsity."""
+
+from uslab.restoration.conditioning import condition
+from uslab.restoration.deconvolution import METHODS, Restoration, deconvolve
+from uslab.restoration.em import READINGS
+from uslab.restoration.model import Variances, estimate_variances
+from uslab.restoration.phase import unwrap_phase
+from uslab.restoration.predictive import model_spectrum, prediction_error
+from uslab.restoration.psf import PSF_METHODS, estimate_psf
+from uslab.restoration.quality import (
+    contrast,
+    normalised_error,
+    psf_correlation,
+    resolution_gain,
+    speckle_width,
+)
+from uslab.restoration.shape import (
+    Whitened,
+    estimate_shape,
+    ggd_kurtosis,
+    shape_map,
+    whiten,
+    whitened_kurtosis,
+)
+
+__all__ = [
+    "METHODS",
+    "PSF_METHODS",
+    "READINGS",
+    "Restoration",
+    "Variances",
+    "Whitened",
+    "condition",
+    "contrast",
+    "deconvolve",
+    "estimate_psf",
+    "estimate_shape",
+    "estimate_variances",
+    "ggd_kurtosis",
+    "model_spectrum",
+    "normalised_error",
+    "prediction_error",
+    "psf_correlation",
+    "resolution_gain",
+    "shape_map",
+    "speckle_width",
+    "unwrap_phase",
+    "whiten",
+    "whitened_kurtosis",
+]

@@ -1,0 +1,90 @@
+"""Alessandrini Table 5.1: a MAP estimate under a GGD prior whose shape is fitted as it goes."""
+
+import numpy as np
+from scipy import optimize, special
+
+from uslab.frame import check_choice
+from uslab.linear import Solution, conjugate_gradient
+from uslab.restoration.model import Model, check_positive
+from uslab.speckle.laws import ggd_scale
+
+READINGS = ("tied", "free", "mixed")
+SHAPE_BOUNDS = (0.05, 4.0)
+
+
+def expectation_maximisation(
+    model: Model,
+    *,
+    reading: str = "mixed",
+    shape: float | None = None,
+    smoothing: float = 1e-4,
+    inner_iterations: int = 20,
+    tolerance: float = 1e-4,
+    max_iterations: int = 100,
+) -> tuple[Solution, np.ndarray]:
+    """Run Table 5.1, with Hᴴ y for its H y. Returns x with the history of L / N (5.2), and each step's shape.
+
+    The text leaves open how the scale b is set. The `reading` ``"tied"`` derives it from σx throughout,
+    ``"free"`` fits it with the shape, and ``"mixed"`` fits it with the shape but derives the prior's from σx.
+    A given `shape` skips the fit (section 5.2.2). `smoothing` is γ in |x| ≈ sqrt(|x|² + γ σx²).
+    """
+    check_choice("reading", reading, READINGS)
+    check_positive("smoothing", smoothing)
+    check_positive("inner_iterations", inner_iterations)
+    blur, y, dimensions = model.blur, model.y, model.dimensions
+    variance = model.noise / dimensions
+    target = blur.adjoint(y)
+    energies = [np.sum(np.abs(each.psf) ** 2) for each in blur.blurs]
+    energy = np.tensordot(energies, blur.weights[:, : blur.domain[0]], 1)  # the diagonal of Hᴴ H (B.3)
+
+    def log_magnitude(x: np.ndarray) -> np.ndarray:
+        return np.log(np.abs(x) ** 2 + smoothing * model.signal / dimensions) / 2
+
+    def log_prior(logs: np.ndarray, shape: float, scale: float | None = None) -> tuple[float, float]:
+        """The mean log density and its scale, which is the likeliest one if none is given."""
+        moment = float(np.exp(shape * logs).mean(dtype=float))
+        scale = scale or (shape * moment / dimensions) ** (1 / shape)
+        volume = np.log(2 * np.pi ** (dimensions - 1) / shape) + special.gammaln(dimensions / shape)
+        return -moment / scale**shape - volume - dimensions * np.log(scale), scale
+
+    def tied(shape: float) -> float:
+        return float(ggd_scale(shape, model.signal, dimensions))
+
+    def fit_shape(logs: np.ndarray) -> float:
+        logs = logs.astype(float)  # a flat maximum cannot be located in single precision
+        return float(
+            optimize.minimize_scalar(
+                lambda value: -log_prior(logs, value, tied(value) if reading == "tied" else None)[0],
+                bounds=SHAPE_BOUNDS,
+                method="bounded",
+                options={"xatol": 1e-4},
+            ).x
+        )
+
+    def misfit(x: np.ndarray) -> float:
+        return float(np.mean(np.abs(y - blur.forward(x)) ** 2, dtype=float)) / (2 * variance)
+
+    x = np.zeros(blur.domain, y.dtype)
+    blur.crop(x)[...] = y
+    logs, error, converged = log_magnitude(x), misfit(x), False
+    history: list[float] = []
+    shapes: list[float] = []
+    while not converged and len(history) < max_iterations:
+        current = float(shape or fit_shape(blur.crop(logs)))
+        prior, scale = log_prior(blur.crop(logs), current, None if reading == "free" else tied(current))
+        before = prior - error
+        # E step (5.3), then M step (5.4) by conjugate gradients with Jacobi's preconditioner.
+        penalty = float(variance * current / scale**current) * np.exp((current - 2) * logs)
+        jacobi = 1 / (penalty + energy)
+        x = conjugate_gradient(
+            lambda v, penalty=penalty: blur.adjoint(blur.forward(v)) + penalty * v,  # type: ignore[misc]
+            target,
+            start=x,
+            preconditioner=jacobi.__mul__,
+            max_iterations=inner_iterations,
+        ).x
+        logs, error = log_magnitude(x), misfit(x)
+        history.append(log_prior(blur.crop(logs), current, scale)[0] - error)
+        shapes.append(current)
+        converged = bool(abs(history[-1] - before) < tolerance * abs(before))
+    return Solution(x, converged, np.array(history)), np.array(shapes)

@@ -1,0 +1,119 @@
+"""The phase of the PSF's spectrum, which the power spectrum does not hold."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, ndimage
+
+from uslab.frame import finite_array
+from uslab.linear import Solution, conjugate_gradient
+
+K = dict(knee=4, beta=0.8, steps=15, trace=None)
+
+
+def unwrap_phase(
+    phase: ArrayLike, weights: ArrayLike | None = None, *, tolerance: float = 1e-6, max_iterations: int = 100
+) -> Solution:
+    """Weighted least-squares unwrapping of a two-dimensional phase (Ghiglia and Romero, 1994).
+
+    Finds the surface, of mean zero, whose steps best match the wrapped steps of `phase`. A step counts as the
+    smaller squared weight of its two ends. Conjugate gradients are preconditioned by the unweighted
+    solution, which a cosine transform gives.
+
+    >>> ramp = np.outer(np.ones(2), [-4.0, -2, 0, 2, 4])
+    >>> bool(np.allclose(unwrap_phase(np.angle(np.exp(1j * ramp))).x, ramp))
+    True
+    """
+    wrapped = finite_array("the phase", phase)
+    trust = np.ones_like(wrapped) if weights is None else finite_array("the weights", weights) ** 2
+    if wrapped.ndim != 2 or np.iscomplexobj(wrapped) or trust.shape != wrapped.shape:
+        raise ValueError("the phase must be a real two-dimensional array, and the weights of the same shape")
+    edges = np.minimum(trust[1:], trust[:-1]), np.minimum(trust[:, 1:], trust[:, :-1])
+    laplacian = np.add.outer(*(2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in wrapped.shape))
+    laplacian[0, 0] = np.inf
+
+    def divergence(steps: list[np.ndarray]) -> np.ndarray:
+        return -sum(np.diff(edges[axis] * steps[axis], axis=axis, prepend=0, append=0) for axis in (0, 1))
+
+    return conjugate_gradient(
+        lambda surface: divergence([np.diff(surface, axis=axis) for axis in (0, 1)]),
+        divergence([(np.diff(wrapped, axis=axis) + np.pi) % (2 * np.pi) - np.pi for axis in (0, 1)]),
+        preconditioner=lambda residual: fft.idctn(fft.dctn(residual) / laplacian),
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+    )
+
+
+def bispectrum_phase(rf: np.ndarray, length: int, rows: int) -> np.ndarray:
+    """The pulse's phase, as unit phasors at `rows` frequencies, from the lines' bispectrum (Alessandrini 4.4.1).
+
+    The bispectrum is averaged over pieces of `length` samples. It is proportional to H(ω1) H(ω2) H*(ω1 + ω2),
+    so summing it against the current phase over ω2 leaves a better phase at ω1.
+    """
+    pieces = np.lib.stride_tricks.sliding_window_view(rf, length, axis=0)[:: length // 2]
+    spectra = fft.fft(pieces.reshape(-1, length) * np.hanning(length))
+    total = np.add.outer(np.arange(length), np.arange(length)) % length
+    bispectrum = np.array([spectra[:, k] @ (spectra * spectra[:, total[k]].conj()) for k in range(length)])
+    bispectrum /= np.sqrt(np.abs(bispectrum) + 1e-30)  # or the band's edges would never be heard
+    # The minimum-phase pulse is a start with the right delay across the band, if not the right shape.
+    magnitude = np.sqrt(np.mean(np.abs(spectra) ** 2, axis=0))
+
+    def climb(phasors: np.ndarray) -> tuple[float, np.ndarray]:
+        for _ in range(100):
+            votes = (bispectrum * phasors[total]) @ phasors.conj()
+            phasors = unit(phasors + unit(votes))
+        return np.vdot(phasors, votes).real, phasors
+
+    side = np.sign(fft.fftfreq(length))
+    _, phasors = max((climb(1j ** (turn * side)) for turn in range(4)), key=lambda found: found[0])
+    pulse = fft.ifft(magnitude * phasors)
+    pulse = np.roll(pulse, length // 2 - np.abs(pulse).argmax())
+    return unit(fft.fft(np.roll(np.pad(pulse, (0, rows - length)), -(length // 2))))[:, None]
+
+
+def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The phase, as unit phasors, whose removal from a `whitened` spectrum leaves the sparsest image.
+
+    It is fitted on half of the lines, and kept only if the other half grows significantly sparser too.
+    Otherwise, as in dense speckle, which holds no trace of the phase, it is zero.
+    """
+    whitened = whitened * float(np.sqrt(whitened.size / np.mean(np.abs(whitened) ** 2, dtype=float)))
+    zero = np.ones_like(whitened)
+    half = whitened.shape[1] // 2
+    phasors = _sharpen(whitened, zero, lengths, half)
+    before, after = (
+        np.log1p(np.abs(fft.ifft2(whitened * u.conj())) ** 2 / K["knee"]) for u in (zero, phasors)
+    )
+    gains = [
+        tile.mean()
+        for band in np.array_split((before - after)[:, half:], 6)
+        for tile in np.array_split(band, 3, axis=1)
+    ]
+    if K["trace"]:
+        print("t", np.mean(gains) / np.std(gains, ddof=1) * np.sqrt(len(gains)))
+    if np.mean(gains) <= 3 * np.std(gains, ddof=1) / np.sqrt(len(gains)):
+        return zero
+    return _sharpen(whitened, phasors, lengths, whitened.shape[1])
+
+
+def _sharpen(whitened: np.ndarray, phasors: np.ndarray, lengths: np.ndarray, lines: int) -> np.ndarray:
+    """Lower Σ log(1 + |r|² / knee) over the first `lines`, by correlating the data with r's own peaks."""
+    reach = np.minimum(8 * lengths, np.subtract(whitened.shape, 1) // 2).astype(int)
+    near = np.ix_(*(np.arange(-n, n + 1) for n in reach))
+    for _ in range(K["steps"]):
+        image = fft.ifft2(whitened * phasors.conj(), overwrite_x=True)[:, :lines]
+        share = 1 - K["knee"] / (K["knee"] + np.abs(image) ** 2)
+        # Most of what a Gaussian image would give is taken out; it only holds the phase where it is.
+        peaks = image * (share - K["beta"] * np.mean(share * (2 - share)))
+        correlation = fft.ifft2(whitened * fft.fft2(peaks, whitened.shape).conj(), overwrite_x=True)
+        patch = correlation[near]
+        energy = ndimage.uniform_filter(np.abs(patch) ** 2, (1.5 * lengths).astype(int) | 1)
+        floor = min(3 * np.median(energy), energy.max() / 2)
+        correlation[...] = 0
+        correlation[near] = patch * (1 - floor / np.maximum(energy, floor))
+        phasors = unit(fft.fft2(correlation, overwrite_x=True))
+    return phasors
+
+
+def unit(values: np.ndarray) -> np.ndarray:
+    """Complex numbers scaled to magnitude one; zero stays zero."""
+    return values * (1 / (np.abs(values) + 1e-30))
