@@ -1,5 +1,6 @@
 """Ideal and model observers of breast lesions, and the filters that follow from them (Nguyen 2009)."""
 
+from uslab.observers.exact import OBSERVERS, Performance, performance
 from uslab.observers.ideal import (
     ideal_series,
     ideal_statistic,
@@ -13,6 +14,8 @@ from uslab.observers.monte_carlo import Trials, detectability, proportion_interv
 from uslab.observers.tasks import task_from_masks, thesis_system, thesis_task
 
 __all__ = [
+    "OBSERVERS",
+    "Performance",
     "System",
     "Task",
     "Trials",
@@ -20,6 +23,7 @@ __all__ = [
     "ideal_series",
     "ideal_statistic",
     "oracle_filter",
+    "performance",
     "power_series",
     "proportion_interval",
     "responses",

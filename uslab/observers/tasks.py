@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
 
+from uslab import acoustics
 from uslab.frame import check_choice, finite_array
 from uslab.observers.model import System, Task
 
@@ -107,16 +108,22 @@ def thesis_task(
 
 
 @cache
-def thesis_system(pulse: str = "vf10-5", *, snr_db: float = SNR_DB, scale: float = 1.0) -> System:
+def thesis_system(
+    pulse: str = "vf10-5",
+    *,
+    snr_db: float = SNR_DB,
+    scale: float = 1.0,
+    probe: acoustics.Probe = acoustics.VF10_5,
+) -> System:
     """The VF10-5 array at its focus, or the ``"gabor"`` pulse of the earlier study, on the thesis's grid.
 
     `scale` is that of `thesis_task`: the PSF keeps its width, and is cropped if the grid needs that.
+    Another `probe` is sampled on the same grid.
     """
-    from uslab import acoustics
-
     check_choice("pulse", pulse, ("vf10-5", "gabor"))
-    psf = acoustics.psf(acoustics.VF10_5, SPACING) if pulse == "vf10-5" else acoustics.gabor_psf(SPACING)
-    return System(psf, snr_db)
+    psf = (acoustics.psf if pulse == "vf10-5" else acoustics.gabor_psf)(probe, SPACING)
+    top, left = (max(0, n - round(scale * room) + 1) // 2 for n, room in zip(psf.shape, SHAPE, strict=True))
+    return System(psf[top : psf.shape[0] - top, left : psf.shape[1] - left], snr_db)
 
 
 def task_from_masks(

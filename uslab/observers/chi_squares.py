@@ -1,0 +1,48 @@
+"""How often one weighted sum of squared Gaussians exceeds another, accurate far into the tail."""
+
+import numpy as np
+from scipy import integrate, optimize, special
+
+
+def log_probability_negative(weights: np.ndarray) -> float:
+    """ln P(Σ w z² < 0) for independent standard normal z.
+
+    The moment generating function M(s) = Π (1 - 2 s w)^(-1/2) is inverted along the vertical line through
+    the saddle point of M(s) / s. Nothing cancels there, so a probability of 1e-1000 keeps its digits.
+
+    >>> float(np.exp(log_probability_negative(np.array([1.0, 1.0, -3.0, -3.0]))).round(9))  # F(2, 2) < 3
+    0.75
+    """
+    if weights.min() >= 0:
+        return -np.inf
+    w = weights / (-2 * weights.min())  # puts the nearest singularity at s = -1
+
+    def slope(s: float) -> float:
+        return np.sum(w / (1 - 2 * s * w)) - 1 / s
+
+    saddle = optimize.brentq(slope, -1 + 1e-12, -1e-300, xtol=1e-300, rtol=1e-10, maxiter=2000)
+    tilted = 2 * w / (1 - 2 * saddle * w)
+    width = (np.sum(tilted**2) / 2 + saddle**-2) ** -0.5
+
+    def integrand(u: float) -> float:
+        # With few weights the tail falls off only as a power of t; this substitution shortens it.
+        t = width * np.sinh(u)
+        size = np.exp(-np.sum(np.log1p((t * tilted) ** 2)) / 4) * np.cosh(u)
+        return (size * np.exp(0.5j * np.sum(np.arctan(t * tilted))) / (1 + 1j * t / saddle)).real
+
+    area = integrate.quad(integrand, 0, 80, points=(2, 5, 20), epsabs=1e-13, epsrel=1e-12, limit=500)[0]
+    return float(np.log(area * width / (-np.pi * saddle)) - np.sum(np.log1p(-2 * saddle * w)) / 2)
+
+
+def forced_choice(benign: np.ndarray, malignant: np.ndarray) -> tuple[float, float, float]:
+    """AUC, d_A and SNR of a statistic Σ w z² whose weights w depend on the hypothesis."""
+    weights = np.r_[malignant, -benign]
+    if not weights.any():
+        return 0.5, 0.0, 0.0
+    weights /= np.abs(weights).max()
+    # Work on the rarer outcome, whose logarithm stays accurate. It is an error unless the observer is misled.
+    side = 1 if weights.sum() >= 0 else -1
+    rare = log_probability_negative(side * weights)
+    auc = -np.expm1(rare) if side > 0 else np.exp(rare)
+    snr = weights.sum() / np.linalg.norm(weights)
+    return float(auc), float(-side * np.sqrt(2) * special.ndtri_exp(rare)), float(snr)
