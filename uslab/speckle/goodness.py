@@ -21,7 +21,7 @@ class Goodness:
     aic: float
 
 
-def histogram(fit: Fit, *, bins: int = 50) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def histogram(fit: Fit, *, bins: int = 51) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Bin edges, then the samples' density and the law's in each bin, up to the 99.9th percentile of |x|."""
     values, step = _values(fit), fit.recording.step
     top = np.quantile(np.abs(values), 0.999)
@@ -32,7 +32,7 @@ def histogram(fit: Fit, *, bins: int = 50) -> tuple[np.ndarray, np.ndarray, np.n
     return edges, np.histogram(values, edges)[0] / values.size / widths, np.diff(_cdf(fit, edges)) / widths
 
 
-def goodness(fit: Fit, *, bins: int = 50) -> Goodness:
+def goodness(fit: Fit, *, bins: int = 51) -> Goodness:
     """Measure a fit against the samples that it was made from.
 
     >>> from uslab.speckle import fit

@@ -61,6 +61,8 @@ class Claim:
     def rule(self) -> str:
         """The rule in words, or nothing for a claim without one."""
         lowest, highest = self.accepted
+        if self.within is not None or self.relative is not None:
+            return f"within {self.within:g}" if self.within is not None else f"within {self.relative:.0%}"
         if math.isinf(highest):
             return "" if math.isinf(lowest) else f"above {lowest:.4g}"
         return f"below {highest:.4g}" if math.isinf(lowest) else f"{lowest:.4g} to {highest:.4g}"

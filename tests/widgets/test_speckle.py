@@ -1,0 +1,23 @@
+from matplotlib.figure import Figure
+
+from uslab.widgets import speckle
+from uslab.widgets.explorer import explorer, slider
+
+
+def test_the_picture_follows_the_slider():
+    controls, status, picture = speckle.walk_explorer().children
+    before = picture.value
+    controls.children[0].value = 40
+    assert picture.value != before
+    assert status.value == ""
+
+
+def test_a_refused_value_is_explained():
+    def draw(size):
+        if size > 1:
+            raise ValueError("too large")
+        return Figure(figsize=(1, 1))
+
+    controls, status, _ = explorer(draw, size=slider("size", 1, 0, 2, 1)).children
+    controls.children[0].value = 2
+    assert status.value == "too large"
