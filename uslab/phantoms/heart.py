@@ -9,14 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from uslab import acoustics, imaging
 from uslab.frame import Frame
+from uslab.linear.operators import Convolution
 
 SHAPE = (249, 168)
 PIXEL = 0.7e-3
 _HALF_SECTOR = np.radians(43)
 _DEPTH = np.arange(0, 250, 0.5)[:, None]  # px
 _BEAM = np.linspace(-_HALF_SECTOR, _HALF_SECTOR, 173)
-_APEX_COLUMN = (SHAPE[1] - 1) / 2
+_STEPS = (PIXEL / 2, _BEAM[1] - _BEAM[0])
+# Scan conversion starts its columns at the sector's left corner, so the apex falls between two of them.
+_APEX_COLUMN = SHAPE[1] // 2 - 1 + _DEPTH[-1, 0] * np.sin(_HALF_SECTOR) % 1
 _CLUTTER_DB, _NOISE_DB = -20, -26
 
 
@@ -111,6 +115,10 @@ def simulate_hearts(rng: np.random.Generator, *, hearts: int = 5, frames: int = 
     if not 1 <= hearts <= frames:
         raise ValueError(f"need at least one heart and one frame of each, not {frames} frames of {hearts}")
     grid = (len(_DEPTH), len(_BEAM))
+    probe = acoustics.CARDIAC
+    blur = Convolution(
+        acoustics.psf(probe, (_STEPS[0], _STEPS[1] * probe.focus), kind="iq"), grid, boundary="zero"
+    )
     turn = np.linspace(0, 2 * np.pi, 256, endpoint=False)
     outward = np.column_stack([np.cos(turn), np.sin(turn)])
     cases = []
@@ -120,7 +128,7 @@ def simulate_hearts(rng: np.random.Generator, *, hearts: int = 5, frames: int = 
         count = len(range(number - 1, frames, hearts))
         for index in range(count):
             contraction = np.sin(np.pi * index / count) ** 2
-            frame = _scan(anatomy.tissue_db(contraction, 4 * texture / texture.std()), stream)
+            frame = _scan(anatomy.tissue_db(contraction, 4 * texture / texture.std()), blur, stream)
             borders = [anatomy.center + r[:, None] * outward for r in anatomy.radii(turn, contraction)]
             rows, columns = np.indices(SHAPE)
             radius, _, inner, outer = anatomy.polar(rows, columns, contraction)
@@ -129,15 +137,16 @@ def simulate_hearts(rng: np.random.Generator, *, hearts: int = 5, frames: int = 
     return cases
 
 
-def _scan(level_db: np.ndarray, rng: np.random.Generator) -> Frame:
+def _scan(level_db: np.ndarray, blur: Convolution, rng: np.random.Generator) -> Frame:
     """Scatterers on the beams, blurred by the probe, with noise, detected and scan-converted."""
     scatterers, noise = rng.normal(size=(2, *level_db.shape, 2)).view(complex)[..., 0]
     scatterers *= np.sqrt(10 ** (level_db / 10) + 10 ** (_CLUTTER_DB / 10))
-    echo = ndimage.gaussian_filter(scatterers, (1.0, 1.4)) * np.sqrt(4 * np.pi * 1.4)
-    envelope = np.abs(echo + 10 ** (_NOISE_DB / 20) * noise)
-    rows, columns = np.indices(SHAPE) - np.array([0, _APEX_COLUMN])[:, None, None]
-    where = [2 * np.hypot(rows, columns), (np.arctan2(columns, rows) - _BEAM[0]) / (_BEAM[1] - _BEAM[0])]
-    return Frame(ndimage.map_coordinates(envelope, where, order=1), "envelope", (PIXEL, PIXEL))
+    echo = blur.forward(scatterers) + 10 ** (_NOISE_DB / 20) * noise
+    sector = Frame(echo, "iq", _STEPS, origin=(0, -_HALF_SECTOR), geometry="polar")
+    image = imaging.scan_convert(imaging.envelope(sector), pixel=PIXEL, fill=0)
+    left = round((-image.origin[1] / PIXEL) - _APEX_COLUMN)
+    origin = (0, image.origin[1] + left * PIXEL)
+    return image.replace(data=image.data[: SHAPE[0], left : left + SHAPE[1]], origin=origin)
 
 
 def _lobe(angle: np.ndarray, middle: float, width: float) -> np.ndarray:

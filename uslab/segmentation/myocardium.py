@@ -9,7 +9,9 @@ from skimage.transform import resize
 from uslab import imaging
 from uslab.frame import KINDS, Frame, check_choice, check_frame
 from uslab.segmentation import ring
-from uslab.segmentation.start import check_points, six_point_start
+from uslab.segmentation.evidence import choose_settings
+from uslab.segmentation.radial import search_around, search_wall
+from uslab.segmentation.start import Start, check_points, find_cavity, six_point_start
 
 MODALITIES = ("echo", "mri", "photo")
 METHODS = ("radial", "level-set")
@@ -21,10 +23,11 @@ _WIDEST_HEART = 200  # px; a larger one is segmented on a smaller copy of the im
 class Segmentation:
     """One closed ring on the frame's own grid.
 
-    `mask` is the wall and `start` the wall from the points alone. `endocardium` and `epicardium` are (n, 2)
-    closed contours in (row, column) pixels, with the first point not repeated. `band` is (2, n), from the
-    radial method only: the standard deviation, in pixels along its ray, of each point of the two contours.
-    `history` is the level set's, or how far each pass of the radial method moved the contours, in pixels.
+    `mask` is the wall, and `start` the wall from six points alone, or the circles first guessed around one.
+    `endocardium` and `epicardium` are (n, 2) closed contours in (row, column) pixels, with the first point
+    not repeated. Only the radial method gives `band`, the (2, n) standard deviation in pixels of each of
+    their points along its ray, and `trust`, the image's share of the answer from 0 to 1. `history` is the
+    level set's, or how far each radial pass moved the contours.
     """
 
     mask: np.ndarray
@@ -32,6 +35,7 @@ class Segmentation:
     endocardium: np.ndarray
     epicardium: np.ndarray
     band: np.ndarray | None
+    trust: float | None
     converged: bool
     history: Any
 
@@ -60,20 +64,69 @@ def prepare(frame: Frame, modality: str) -> np.ndarray:
 def segment_myocardium(
     frame: Frame, points: Any, modality: str = "echo", method: str = "radial", **options: Any
 ) -> Segmentation:
-    """Find the wall of the left ventricle in a short-axis image. Research software, not a medical device."""
-    from uslab.segmentation.annular import evolve_wall
+    """Find the wall of the left ventricle in a short-axis image. Research software, not a medical device.
 
+    Parameters
+    ----------
+    frame : Frame
+        Of any kind and gain. Pixels may be oblong if the frame has a spacing.
+    points : (6, 2) or (1, 2) array
+        (row, column) pixels: five spread around the epicardium and then one on the endocardium, or one in
+        the cavity. One click needs a visible border, and dark blood for echo or bright blood for MRI.
+    modality : {"echo", "mri", "photo"}
+    method : {"radial", "level-set"}
+        Our search along rays, or the level set of Alessandrini's chapter 8.
+    **options
+        For the radial method: `settings` (``"clean"`` believes the image however faint its border is; or
+        give an `evidence.Settings`) and `click_error`, in px. For the level set: those of `evolve_wall`.
+
+    Examples
+    --------
+    >>> distance = np.hypot(*(np.indices((61, 81)) - np.array([30, 40])[:, None, None]))
+    >>> wall = (distance > 14) & (distance < 22)
+    >>> found = segment_myocardium(Frame(1.0 - wall, "image"), [(31, 38)], "photo")
+    >>> bool((found.mask & wall).sum() > 0.95 * (found.mask | wall).sum())
+    True
+    """
     image = prepare(frame, modality)
     check_choice("method", method, METHODS)
     points = check_points(points, frame.shape)
     image, zoom = _square_pixels(image, frame.spacing, points)
     points = (points + 0.5) * zoom - 0.5
-    start = six_point_start(points, image.shape)
-    wall = evolve_wall(image, start, modality, **options)
-    found = ring.ring_of_level_set(wall.phi, start.endocardium, start.epicardium)
-    first, last = (_back(c, zoom, frame.shape) for c in ([start.endocardium, start.epicardium], found))
-    masks = [ring.wall_mask(inner, outer, frame.shape) for inner, outer in (last, first)]
-    return Segmentation(masks[0], masks[1], last[0], last[1], None, wall.converged, wall.history)
+    if len(points) == 1:
+        circles = find_cavity(image, points[0], modality)
+        inner, outer = ring.contours(circles[0], circles[1][:, None] * np.ones(ring.RAYS))
+        start = Start(inner, outer, ring.wall_mask(inner, outer, image.shape))
+    else:
+        start = six_point_start(points, image.shape)
+
+    wall: Any
+    if method == "level-set":
+        # Imported here because it loads numba, which takes longer than a hundred radial searches.
+        from uslab.segmentation.annular import evolve_wall
+
+        wall = evolve_wall(image, start, modality, **options)
+        borders, band, trust = (
+            ring.ring_of_level_set(wall.phi, start.endocardium, start.epicardium),
+            None,
+            None,
+        )
+    else:
+        settings = choose_settings(modality, options.pop("settings", "default"))
+        if len(points) == 1:
+            wall = search_around(image, *circles, settings, **options)
+        else:
+            wall = search_wall(image, points, settings, **options)
+        borders, trust = ring.contours(wall.center, wall.radii), wall.trust
+        band = wall.deviation * np.hypot(*(ring.directions(ring.ANGLES) / zoom).T)
+
+    first = start.mask
+    if image.shape != frame.shape:
+        inner, outer = _on_frame([start.endocardium, start.epicardium], zoom, frame.shape)
+        first = ring.wall_mask(inner, outer, frame.shape)
+    inner, outer = _on_frame(borders, zoom, frame.shape)
+    mask = ring.wall_mask(inner, outer, frame.shape)
+    return Segmentation(mask, first, inner, outer, band, trust, wall.converged, wall.history)
 
 
 def _square_pixels(
@@ -88,7 +141,7 @@ def _square_pixels(
     return resize(image, shape, order=1, mode="edge"), shape / image.shape
 
 
-def _back(contours: Any, zoom: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _on_frame(contours: Any, zoom: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Both contours on the frame's grid, cut at its edge with room for the wall."""
     margin = np.array([0.5, -0.5])[:, None, None]
     return np.clip((np.asarray(contours) + 0.5) / zoom - 0.5, margin, np.subtract(shape, 1) - margin)

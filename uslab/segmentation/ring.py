@@ -19,10 +19,23 @@ def radii_about(center: np.ndarray, contour: np.ndarray, angles: np.ndarray = AN
     return np.interp(angles, np.arctan2(columns, rows), np.hypot(rows, columns), period=2 * np.pi)
 
 
-def contours(center: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    """(2, RAYS, 2) inner and outer contours from (2, RAYS) radii, which are kept from crossing."""
+def apart(radii: np.ndarray) -> np.ndarray:
+    """(2, rays) inner and outer radii, moved outwards where the cavity or the wall would vanish."""
     inner = np.maximum(radii[0], THINNEST)
-    return center + np.stack([inner, np.maximum(radii[1], inner + THINNEST)])[..., None] * directions(ANGLES)
+    return np.stack([inner, np.maximum(radii[1], inner + THINNEST)])
+
+
+def contours(center: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """(2, RAYS, 2) inner and outer contours from (2, RAYS) radii, which are kept `apart`."""
+    return center + apart(radii)[..., None] * directions(ANGLES)
+
+
+def fit_circle(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """The centre and radius of the algebraic least-squares circle through (n, 2) points."""
+    center = np.linalg.lstsq(np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(axis=1))[0][
+        :2
+    ]
+    return center, float(np.hypot(*(points - center).T).mean())
 
 
 def sample_rays(image: np.ndarray, center: np.ndarray, radii: np.ndarray) -> np.ndarray:
@@ -48,11 +61,16 @@ def fill(contour: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def wall_mask(endocardium: np.ndarray, epicardium: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The pixels between two contours. One pixel of wall is kept all round the cavity, so the ring closes."""
-    blood = np.pad(fill(endocardium, shape)[1:-1, 1:-1], 1)
+    both = np.concatenate([endocardium, epicardium])
+    corner, end = np.clip([both.min(axis=0) - 2, both.max(axis=0) + 3], 0, shape).astype(int)
+    blood, whole = (fill(contour - corner, tuple(end - corner)) for contour in (endocardium, epicardium))
+    blood[[0, -1]] = blood[:, [0, -1]] = False
     lining = blood
     for axis in (0, 1):
         lining = lining | np.roll(lining, 1, axis) | np.roll(lining, -1, axis)
-    return (fill(epicardium, shape) | lining) & ~blood
+    mask = np.zeros(shape, bool)
+    mask[corner[0] : end[0], corner[1] : end[1]] = (whole | lining) & ~blood
+    return mask
 
 
 def ring_of_level_set(phi: np.ndarray, endocardium: np.ndarray, epicardium: np.ndarray) -> np.ndarray:

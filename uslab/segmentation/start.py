@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from uslab.frame import finite_array
 from uslab.segmentation import ring
@@ -10,6 +11,9 @@ from uslab.segmentation.ellipse import Ellipse
 from uslab.segmentation.ring import wall_mask
 
 _THINNEST_START = 2.0  # px
+# The image's power, its blur in samples, the share of the contrast that ends a ray, the pixels of cavity
+# that trabeculae hide, and the wall's thickness over the cavity's radius.
+_CAVITY = {"echo": (0.35, 3.0, 0.3, 0, 0.5), "mri": (1.0, 0.7, 0.4, 2, 0.3), "photo": (1.0, 1.5, 0.3, 0, 0.5)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,22 +58,61 @@ def six_point_start(points: np.ndarray, shape: tuple[int, ...]) -> Start:
     points = finite_array("points", points)
     if points.shape != (6, 2):
         raise ValueError(f"this start needs six (row, column) points, not an array of shape {points.shape}")
-    outer = Ellipse.fit(points[:5])
-    short, long = sorted(outer.axes)
-    if np.divide(*np.linalg.svd(points[:5] - points[:5].mean(axis=0), compute_uv=False)) > 8:
-        raise ValueError("the first five points are nearly collinear; spread them around the epicardium")
-    if short < 2 * _THINNEST_START or long > 2 * max(shape):
+    along, across = np.linalg.svd(points[:5] - points[:5].mean(axis=0), compute_uv=False)
+    if across <= along / 12:
+        raise ValueError("the first five points are collinear, or nearly; spread them around the epicardium")
+    center, radius = ring.fit_circle(points[:5])
+    if ((center < 0) | (center > np.subtract(shape, 1))).any():
         raise ValueError(
-            f"the first five points give an ellipse of semi-axes {long:.1f} and {short:.1f} px, which cannot "
-            "be a wall in this image; spread them around the epicardium"
+            "the first five points surround nothing in the image; spread them around the epicardium"
         )
-    if outer.distance(points[5]) > max(12, short / 2):
+    if np.hypot(*(points[5] - center)) > np.hypot(*(points[:5] - center).T).max() + max(12, radius / 2):
         raise ValueError("the sixth point is far outside the other five; it belongs on the endocardium")
+    outer = Ellipse.fit(points[:5])
+    smallest = ring.THINNEST + _THINNEST_START
+    if min(outer.axes) < smallest or max(outer.axes) > 4 * radius:
+        # On a heart only a few pixels wide, a slip of the hand leaves a needle with no room for a cavity.
+        outer = Ellipse((center[0], center[1]), (max(radius, smallest),) * 2)
+    short = min(outer.axes)
     scale = np.hypot(*((points[5] - outer.center) @ outer.rotation.T / outer.axes))
     scale = np.clip(scale, ring.THINNEST / short, 1 - _THINNEST_START / short)
     epicardium = outer.contour()
     endocardium = outer.center + scale * (epicardium - outer.center)
     return Start(endocardium, epicardium, wall_mask(endocardium, epicardium, shape))
+
+
+def find_cavity(image: np.ndarray, click: np.ndarray, modality: str) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and two radii of a circular wall around one click in the cavity of a prepared image.
+
+    Each ray ends where it first leaves the grey level of the blood. The inner circle is fitted to those
+    ends, and the outer one is a guess at a usual thickness.
+    """
+    gamma, blur, departure, hidden, wall = _CAVITY[modality]
+    step = max(min(image.shape) / 400, 0.75)
+    distance = np.tile(np.arange(0, min(image.shape) / 2.2, step), (ring.RAYS, 1))
+    image = ndimage.gaussian_filter(image**gamma, blur * step, truncate=2.5)
+    center, radius = click, 8 * step
+    for _ in range(3):
+        profiles = ring.sample_rays(image, center, distance)
+        near = profiles[np.isfinite(profiles) & (distance <= 0.6 * radius)]
+        change = profiles - np.quantile(near, 0.8 if modality == "mri" else 0.5)
+        change = np.nan_to_num({"mri": -change, "echo": change, "photo": np.abs(change)}[modality])
+        beyond = change > departure * np.median(change.max(axis=1))
+        # A click on a papillary muscle starts outside the blood: look for a step out of it.
+        leaves = (np.diff(beyond.astype(int), axis=1) > 0) & (change[:, 1:] > 1e-9)
+        ends = (center + (leaves.argmax(axis=1) + 0.5)[:, None] * step * ring.directions(ring.ANGLES))[
+            leaves.any(axis=1)
+        ]
+        if len(ends) < ring.RAYS / 4:
+            raise ValueError("no border surrounds the click; click inside the cavity, or give six points")
+        middle = center
+        for _ in range(3):
+            reach = np.hypot(*(ends - middle).T)
+            miss = np.abs(reach - np.median(reach))
+            middle, radius = ring.fit_circle(ends[miss <= np.quantile(miss, 0.7)])
+        center = np.clip(middle, 0, np.subtract(image.shape, 1))
+        radius = float(np.clip(radius, 3, distance.max()))
+    return center, radius + hidden + np.array([0, max(wall * radius, 8)])
 
 
 def simulate_clicks(
@@ -96,7 +139,9 @@ def simulate_clicks(
     return jitter(points, shape, rng=rng, error=error)
 
 
-def jitter(points: np.ndarray, shape: tuple[int, ...], *, rng: np.random.Generator, error: float) -> np.ndarray:
+def jitter(
+    points: np.ndarray, shape: tuple[int, ...], *, rng: np.random.Generator, error: float
+) -> np.ndarray:
     """Move each point uniformly within a disc of `error` px, and keep it in the image."""
     reach, turn = rng.random((2, len(points)))
     moves = error * np.sqrt(reach)[:, None] * ring.directions(2 * np.pi * turn)

@@ -12,13 +12,14 @@ from tqdm.auto import tqdm
 from uslab.frame import Frame
 from uslab.segmentation.metrics import cavity, score
 from uslab.segmentation.myocardium import segment_myocardium
+from uslab.segmentation.ring import fill
 from uslab.segmentation.start import simulate_clicks, six_point_start
 
 METRICS = ("dice", "hausdorff", "rmsd")
 
 
 class Case(Protocol):
-    """An image with its reference: two (n, 2) contours and the mask of the wall between them."""
+    """An image with its reference: two (n, 2) contours, as simulated and public hearts have."""
 
     @property
     def name(self) -> str: ...
@@ -30,12 +31,15 @@ class Case(Protocol):
     def endocardium(self) -> np.ndarray: ...
     @property
     def epicardium(self) -> np.ndarray: ...
-    @property
-    def mask(self) -> np.ndarray: ...
 
 
 Variant = Callable[[Case, np.ndarray], np.ndarray]
 """From a case and six clicks to the mask of the wall."""
+
+
+def reference_wall(case: Case) -> np.ndarray:
+    """The pixels between a case's two contours."""
+    return fill(case.epicardium, case.frame.shape) & ~fill(case.endocardium, case.frame.shape)
 
 
 def start_only(case: Case, points: np.ndarray) -> np.ndarray:
@@ -95,7 +99,7 @@ def run_study(
 
     def rows(case: Case, stream: np.random.Generator) -> list[dict[str, Any]]:
         spacing = 1e3 * np.array(case.frame.spacing) if millimetres else None
-        found = []
+        reference, found = reference_wall(case), []
         for draw in range(draws):
             points = simulate_clicks(
                 case.endocardium, case.epicardium, case.frame.shape, rng=stream, error=error, count=count
@@ -106,7 +110,7 @@ def run_study(
                 except ValueError:
                     mask = np.zeros(case.frame.shape, bool)
                 labels = {"variant": name, "patient": case.patient, "case": case.name, "draw": draw}
-                found.append(labels | measure(mask, case.mask, spacing))
+                found.append(labels | measure(mask, reference, spacing))
         return found
 
     work = zip(tqdm(cases, disable=not progress), rng.spawn(len(cases)), strict=True)
