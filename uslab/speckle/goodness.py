@@ -45,9 +45,10 @@ def goodness(fit: Fit, *, bins: int = 51) -> Goodness:
     rmse = np.sqrt(np.mean((measured - modelled) ** 2) * np.mean(values**2))
     levels, counts = np.unique(values, return_counts=True)
     up_to = np.cumsum(counts) / values.size
-    over = np.abs(up_to - _cdf(fit, levels + recording.step / 2))
-    under = np.abs(up_to - counts / values.size - _cdf(fit, levels - recording.step / 2))
-    ks = np.maximum(over, under)[np.abs(levels) < recording.ceiling].max()
+    after = _cdf(fit, levels + recording.step / 2)
+    before = _cdf(fit, levels - recording.step / 2) if recording.step else after
+    gaps = np.maximum(np.abs(up_to - after), np.abs(up_to - counts / values.size - before))
+    ks = gaps[np.abs(levels) < recording.ceiling].max()
     log_likelihood = counts @ recording.log_likelihood(np.abs(levels), fit)
     return Goodness(float(rmse), float(ks), float(2 * (1 if fit.shape is None else 2) - 2 * log_likelihood))
 

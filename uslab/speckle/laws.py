@@ -91,7 +91,8 @@ class Distribution:
 
     def cdf(self, x: ArrayLike) -> np.ndarray:
         """The distribution function; for the complex GGD, that of the magnitude."""
-        signed = np.sign(x) * self.magnitude_between(0, np.abs(x))
+        a, b, c = self._family()
+        signed = np.sign(x) * special.gammainc(a / c, (np.abs(x) / b) ** c)
         return (1 + signed) / 2 if LAWS[self.law] == "rf" else np.maximum(signed, 0)
 
     def quantile(self, probability: ArrayLike) -> np.ndarray:
