@@ -46,7 +46,7 @@ def estimate_carrier(frame: Frame) -> float:
 
 
 def remove_clutter(frame: Frame, *, cutoff: float = 0.35) -> Frame:
-    """Take the offset and slow clutter out of measured RF: a zero-phase high-pass, -6 dB at `cutoff` × carrier.
+    """Take the offset and slow clutter out of RF: a zero-phase high-pass, -6 dB at `cutoff` × carrier.
 
     >>> tone = np.cos(2 * np.pi * 0.2 * np.arange(200))[:, None]
     >>> bool(np.allclose(remove_clutter(Frame(tone + 50, "rf")).data[50:150], tone[50:150], atol=0.01))
@@ -193,8 +193,8 @@ def scan_convert(frame: Frame, *, pixel: float | None = None, fill: float | None
     `pixel` is in metres; the default is the range spacing, or 1/1000 of the range if that is coarser.
     Pixels outside the sector get `fill`, by default the frame's minimum.
 
-    >>> sector = Frame(np.ones((101, 41)), "envelope", (1e-3, np.pi / 120), origin=(0, -np.pi / 6), geometry="polar")
-    >>> scan_convert(sector).shape
+    >>> lines = Frame(np.ones((101, 41)), "envelope", (1e-3, np.pi / 120), origin=(0, -np.pi / 6))
+    >>> scan_convert(lines.replace(geometry="polar")).shape
     (101, 101)
     """
     check_frame(frame, "envelope", "bmode", "image", stack=True)

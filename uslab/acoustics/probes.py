@@ -67,6 +67,7 @@ class Piston(_Transducer):
     diameter: float
     steering = 0.0
     dynamic_focus = False
+    f_number = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,7 +79,7 @@ class Piston(_Transducer):
         return (self.diameter, self.focus), (self.diameter, self.focus)
 
     def fold(self, points: np.ndarray) -> np.ndarray:
-        """Move points to where the field is the same and `surface` is valid: a half-plane through the axis."""
+        """Turn points about the axis into one half-plane, which is where `surface` is valid."""
         return np.column_stack([points[:, 0], np.hypot(points[:, 1], points[:, 2]), np.zeros(len(points))])
 
     def surface(self, nodes: tuple[int, int], receive_focus: float | None = None) -> Surface:

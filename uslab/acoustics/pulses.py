@@ -1,10 +1,14 @@
 """The pulse in the frequency domain: as the probe shapes it, and as tissue absorbs it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from uslab.acoustics.probes import Probe, check_range
 from uslab.frame import check_choice, finite_array
+
+Response = Callable[[np.ndarray], np.ndarray]
 
 
 def pulse_spectrum(probe: Probe, frequencies: ArrayLike) -> np.ndarray:
@@ -23,7 +27,7 @@ def pulse_spectrum(probe: Probe, frequencies: ArrayLike) -> np.ndarray:
 def absorption(
     frequencies: ArrayLike, path: float, attenuation: float, *, exponent: float = 1.0, reference: float
 ) -> np.ndarray:
-    """What `path` metres of tissue do to a spectrum, beyond delaying it (Alessandrini 2.27 if `exponent` is 1).
+    """What `path` metres of tissue do to a spectrum besides delay it (Alessandrini 2.27, for exponent 1).
 
     The loss is `attenuation` f^`exponent` in dB/cm, with f in MHz. Causality ties a dispersion to that loss,
     which 2.27 leaves out; here the group velocity at the `reference` frequency (Hz) is the nominal speed.
@@ -42,6 +46,17 @@ def absorption(
     else:
         lag = np.tan(np.pi * exponent / 2) * (loss - exponent * megahertz * anchor ** (exponent - 1))
     return np.exp(-attenuation * 100 * path * np.log(10) / 20 * (loss + 1j * lag))
+
+
+def respond(response: Response, frequencies: np.ndarray) -> np.ndarray:
+    """A caller's frequency response, checked, as a column."""
+    return np.broadcast_to(finite_array("the response", response(frequencies)), frequencies.shape)[:, None]
+
+
+def harmonics(probe: Probe, period: float) -> np.ndarray:
+    """The frequencies, up to the top of the probe's band, of a signal with this `period` in depth."""
+    step = probe.sound_speed / (2 * period)
+    return step * np.arange(1, probe.center_frequency * (1 + 2 * probe.bandwidth) / step)
 
 
 def check_grid(probe: Probe, spacing: ArrayLike, kind: str) -> tuple[float, float]:

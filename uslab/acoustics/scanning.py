@@ -1,38 +1,15 @@
 """Frames from point scatterers at continuous positions."""
 
-from functools import lru_cache
-from typing import NamedTuple
-
-import numba
 import numpy as np
-from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 from scipy import fft
-from scipy.interpolate import BSpline
+from tqdm import tqdm
 
-from uslab.acoustics import beam
+from uslab.acoustics.fields import check_points
 from uslab.acoustics.probes import Probe
-from uslab.acoustics.pulses import absorption, check_grid, pulse_spectrum, synthesize
+from uslab.acoustics.pulses import Response, check_grid, respond, synthesize
+from uslab.acoustics.slabs import Slab, cut_slabs, slab_echoes
 from uslab.frame import Frame, finite_array
-
-# Cells across a -6 dB width, depths at which a slab's PSF is computed, and the share of its energy that
-# compression may lose. Together they keep the error near 1 %.
-_CELLS, _DEPTHS, _LOST = 5, 6, 3e-5
-
-
-class _Slab(NamedTuple):
-    """A layer of cells, `rows` deep from `top`, within which the PSF is a low-order polynomial of depth."""
-
-    probe: Probe
-    top: float
-    rows: int
-    steps: tuple[float, float, float]
-    columns: int  # on each side of the beam
-    planes: int
-    carrier: float
-    attenuation: float
-    exponent: float
-    polar: bool
 
 
 def scan(
@@ -47,17 +24,19 @@ def scan(
     geometry: str = "cartesian",
     attenuation: float = 0.0,
     attenuation_exponent: float = 1.0,
-    response: beam.Response | None = None,
+    response: Response | None = None,
+    progress: bool = False,
 ) -> Frame:
     """The echoes of point scatterers (Alessandrini 2.18), each with the PSF of its own depth and elevation.
 
     The gain is fixed: a unit scatterer at the focus gives an envelope that peaks near 1. Scatterers outside
-    the frame count where the PSF reaches them. The error is about 1 % of the echo.
+    the frame count where the PSF reaches them. The error is 2 or 3 % of the echo. The first call for a
+    probe and a range of depths computes the PSFs, and later calls reuse them.
 
     Parameters
     ----------
     positions : (n, 3) array
-        Depth, lateral position and elevation, in metres.
+        Depth, lateral position and elevation, in metres; at least half an aperture from the probe.
     amplitudes : (n,) array or float
         Real.
     shape, spacing, origin : (axial, lateral)
@@ -93,11 +72,7 @@ def scan(
     )
     if depths[0] < 0 or depths[-1] > 1:
         raise ValueError(f"the frame must lie 0 to 1 m deep, not {depths[0]:g} to {depths[-1]:g} m")
-    places = beam.check_points("positions", positions) if np.size(positions) else np.empty((0, 3))
-    strengths = finite_array("amplitudes", amplitudes) if len(places) else np.empty(0)
-    if np.iscomplexobj(strengths) or strengths.shape not in ((), (len(places),)):
-        raise ValueError(f"amplitudes must be real, one for each of the {len(places)} positions")
-    strengths = np.full(len(places), strengths) if strengths.ndim == 0 else strengths
+    places, strengths = _scatterers(positions, amplitudes)
     if geometry == "polar":
         if np.abs(lines).max() >= np.pi / 2:
             raise ValueError(
@@ -106,144 +81,39 @@ def scan(
         ranges = np.hypot(places[:, 0], places[:, 1])
         places, lines = np.column_stack([ranges, places[:, 1] / ranges, places[:, 2]]), np.sin(lines)
 
-    slabs = _slabs(probe, depths, places, attenuation, attenuation_exponent, geometry == "polar")
-    step, carrier = slabs[0].steps[0], slabs[0].carrier
-    pieces = [(round((s.top - depths[0]) / step), _slab_echoes(s, places, strengths, lines)) for s in slabs]
-    # Pieces are centred on their slabs. The padding keeps the response's ringing from wrapping round.
-    starts = [
-        row - (len(piece) - slab.rows - 1) // 2 for (row, piece), slab in zip(pieces, slabs, strict=True)
-    ]
-    first = min(0, *starts)
-    last = max(
-        int((depths[-1] - depths[0]) / step), *(r + len(p) for r, (_, p) in zip(starts, pieces, strict=True))
-    )
-    baseband = np.zeros((fft.next_fast_len(last - first + 64), len(lines)), complex)
-    for row, (_, piece) in zip(starts, pieces, strict=True):
-        baseband[row - first : row - first + len(piece)] += piece
-
-    top = depths[0] + first * step
-    frequencies = carrier + fft.fftfreq(len(baseband), 2 * step / probe.sound_speed)
-    band = (frequencies > 0) & (frequencies < probe.center_frequency * (1 + 2 * probe.bandwidth))
-    frequencies, spectra = frequencies[band], fft.fft(baseband, axis=0, norm="forward")[band]
-    phase = 4 * np.pi / probe.sound_speed * (carrier * top + frequencies * (depths[0] - top))
-    spectra *= np.exp(1j * phase)[:, None] * (1 if response is None else beam.respond(response, frequencies))
+    slabs = cut_slabs(probe, depths, places, attenuation, attenuation_exponent, geometry == "polar")
+    pieces = [slab_echoes(slab, places, strengths, lines) for slab in (tqdm(slabs) if progress else slabs)]
+    frequencies, spectra = _join(slabs, pieces, depths)
+    if response is not None:
+        spectra = spectra * respond(response, frequencies)
     data = synthesize(probe, spectra, frequencies, depths - depths[0], kind, steps[0])
     return layout.replace(
         data=data, kind=kind, carrier=probe.center_frequency / rate if kind == "iq" else None
     )
 
 
-def _slabs(
-    probe: Probe, depths: np.ndarray, places: np.ndarray, attenuation: float, exponent: float, polar: bool
-) -> list[_Slab]:
-    """Cut the depths that can reach the frame into slabs, each with cells fine enough for its beam."""
-    step = probe.axial_resolution / _CELLS
-    # Binning is most exact at the carrier, so follow the band as attenuation lowers it.
-    band = probe.center_frequency * np.linspace(0.02, 2, 100)
-    loss = absorption(band, depths[0] + depths[-1], attenuation, exponent=exponent, reference=band[49])
-    carrier = float(band[np.argmax(np.abs(loss * pulse_spectrum(probe, band)))])
-    above, below = (
-        beam.echo_reach(probe, z, np.array([0, beam.beam_radii(probe, z)[0]]), np.zeros(1))
-        for z in np.maximum(depths[[0, -1]], probe.wavelength)
-    )
-    top = depths[0] - step * min(np.ceil(above / step), np.ceil(depths[0] / step) - 2)
-    thickness = max(places[:, 2].max(initial=0), -places[:, 2].min(initial=0))
-    slabs: list[_Slab] = []
-    while top < depths[-1] + below:
-        sines = [np.sin(np.arctan2(size / 2, top)) for size, _ in probe.apertures]
-        # The steepest ray falls a whole turn behind the axial one, there and back, within this distance.
-        turn = probe.wavelength / (2 - 2 * np.sqrt(1 - max(sines) ** 2))
-        rows = int(np.clip(min(turn, top / 3) / step, 4, 128))
-        lateral, elevation = (float(probe.wavelength / (2 * sine) / _CELLS) for sine in sines)
-        radii = np.maximum(beam.beam_radii(probe, top), beam.beam_radii(probe, top + rows * step))
-        planes = int(np.ceil(min(thickness, radii[1]) / elevation)) + 1
-        cell = (step, lateral / (top + rows * step) if polar else lateral, elevation)
-        columns = int(min(radii[0] / lateral + 1, 0.99 / cell[1] if polar else np.inf))
-        slabs.append(
-            _Slab(probe, float(top), rows, cell, columns, planes, carrier, attenuation, exponent, polar)
-        )
-        top += rows * step
-    return slabs
+def _scatterers(positions: ArrayLike, amplitudes: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    if np.size(positions) == 0:
+        return np.empty((0, 3)), np.empty(0)
+    places, strengths = check_points("positions", positions), finite_array("amplitudes", amplitudes)
+    if np.iscomplexobj(strengths) or strengths.shape not in ((), (len(places),)):
+        raise ValueError(f"amplitudes must be real, one for each of the {len(places)} positions")
+    return places, np.full(len(places), strengths) if strengths.ndim == 0 else strengths
 
 
-def _slab_echoes(slab: _Slab, places: np.ndarray, strengths: np.ndarray, lines: np.ndarray) -> np.ndarray:
-    """One slab's baseband echoes on `lines`, in rows that extend equally above and below the slab."""
-    step, pitch, _ = slab.steps
-    left = lines[0] - (slab.columns + 2) * pitch
-    columns = fft.next_fast_len(int((lines[-1] - left) / pitch) + slab.columns + 4)
-    cells = np.zeros((slab.rows + 1, columns, slab.planes + 1), np.complex64)
-    wavenumber = 4 * np.pi * slab.carrier / slab.probe.sound_speed
-    if not _deposit(cells, places, strengths, slab.top, left, slab.steps, wavenumber):
-        return np.zeros((slab.rows + 1, len(lines)))
-    mixing, kernels = _components(slab)
-    sources = mixing @ cells[..., :-1].swapaxes(1, 2)
-    rows = slab.rows + kernels.shape[1]
-    padded = fft.next_fast_len(rows)
-    sources = fft.fft(fft.fft(sources, overwrite_x=True), padded, axis=0)
-    sources *= fft.fft(fft.fft(kernels.swapaxes(0, 1), padded, axis=0), columns)
-    # Undo the triangles of the binning along both axes, and the cubic spline that reads off the lines.
-    smoothing = np.outer(np.sinc(fft.fftfreq(padded)) ** 2, np.sinc(fft.fftfreq(columns)) ** 6)
-    image = np.roll(
-        fft.ifft2(sources.sum(1) / smoothing.astype(np.float32))[:rows], -(kernels.shape[2] // 2), 1
-    )
-    return BSpline(np.arange(-2.0, columns + 2), image, 3, axis=1)((lines - left) / pitch)
-
-
-@numba.njit(cache=True, fastmath=True)
-def _deposit(
-    cells: np.ndarray, places: np.ndarray, strengths: np.ndarray, top: float, left: float,
-    steps: tuple[float, float, float], wavenumber: float,
-) -> int:  # fmt: skip
-    """Share each scatterer, with its carrier phase, among the 8 nearest cells; return how many fell inside."""
-    rows, columns, planes = cells.shape
-    count = 0
-    for n in range(len(places)):
-        z = (places[n, 0] - top) / steps[0]
-        if not 0 <= z < rows - 1:
-            continue
-        x, y = (places[n, 1] - left) / steps[1], abs(places[n, 2]) / steps[2]
-        if not (0 <= x < columns - 1 and y < planes - 1):
-            continue
-        i, j, k = int(z), int(x), int(y)
-        phase = wavenumber * places[n, 0]
-        value = complex(strengths[n] * np.cos(phase), -strengths[n] * np.sin(phase))
-        for row, along in ((i, i + 1 - z), (i + 1, z - i)):
-            for column, share in ((j, along * (j + 1 - x)), (j + 1, along * (x - j))):
-                cells[row, column, k] += value * (share * (k + 1 - y))
-                cells[row, column, k + 1] += value * (share * (y - k))
-        count += 1
-    return count
-
-
-@lru_cache(maxsize=64)
-def _components(slab: _Slab) -> tuple[np.ndarray, np.ndarray]:
-    """A few kernels, and the (row, kernel, plane) mixture of them that gives each cell's PSF."""
-    probe, (step, pitch, gap) = slab.probe, slab.steps
-    nodes = chebyshev.chebpts1(_DEPTHS)
-    depths = slab.top + (nodes + 1) / 2 * slab.rows * step
-    lateral = pitch * np.arange(-slab.columns, slab.columns + 1)
-    elevation = gap * np.arange(slab.planes + (slab.planes > 1))
-    offsets = [lateral * (depth if slab.polar else 1) for depth in depths]
-    half = int(max(beam.echo_reach(probe, depths[i], offsets[i], elevation) for i in (0, -1)) / step)
-    axial = step * np.arange(-half, half + 1)
-    shift = np.exp(4j * np.pi * (probe.center_frequency - slab.carrier) / probe.sound_speed * axial)[:, None]
-    medium = {"attenuation": slab.attenuation, "attenuation_exponent": slab.exponent}
-    psfs = np.empty((_DEPTHS, elevation.size, axial.size, lateral.size), np.complex64)
-    for i, depth in enumerate(depths):
-        frequencies, spectra = beam.echoes(
-            probe, depth, offsets[i], elevation, window=axial[-1], arc=slab.polar, **medium
-        )
-        psfs[i] = synthesize(probe, spectra.astype(np.complex64), frequencies, axial, "iq") * shift
-    if slab.planes > 1:
-        # Sharpen across the planes, by as much as sharing a scatterer between two of them blurs.
-        psfs = psfs[:, :-1] - np.diff(psfs, 2, axis=1, prepend=psfs[:, 1:2]) / 12
-    psfs = beam.trim(psfs, _LOST)
-    flat = psfs.reshape(_DEPTHS * slab.planes, -1).astype(complex)
-    energies, vectors = np.linalg.eigh(flat @ flat.conj().T)
-    vectors = vectors[:, np.cumsum(energies) >= _LOST * energies.sum()]
-    kernels = (vectors.conj().T @ flat).reshape(-1, *psfs.shape[2:])
-    series = chebyshev.chebfit(nodes, vectors.reshape(_DEPTHS, -1), _DEPTHS - 1)
-    mixing = chebyshev.chebval(np.linspace(-1, 1, slab.rows + 1), series).reshape(
-        slab.planes, len(kernels), -1
-    )
-    return np.ascontiguousarray(mixing.T, np.complex64), kernels.astype(np.complex64)
+def _join(slabs: list[Slab], pieces: list[np.ndarray], depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add the slabs' baseband echoes, and return the RF's spectrum with time running from the first row."""
+    probe, step, carrier = slabs[0].probe, slabs[0].steps[0], slabs[0].carrier
+    lengths = np.array([len(piece) for piece in pieces])
+    centres = np.array([(slab.top - depths[0]) / step + slab.rows / 2 for slab in slabs])
+    starts = np.rint(centres - (lengths - 1) / 2).astype(int)
+    first, last = min(0, starts.min()), max(int(np.ptp(depths) / step), (starts + lengths).max())
+    # The padding keeps the ringing of a later filter from wrapping round.
+    baseband = np.zeros((fft.next_fast_len(last - first + 64), pieces[0].shape[1]), complex)
+    for start, piece in zip(starts - first, pieces, strict=True):
+        baseband[start : start + len(piece)] += piece
+    frequencies = carrier + fft.fftfreq(len(baseband), 2 * step / probe.sound_speed)
+    band = (frequencies > 0) & (frequencies < probe.center_frequency * (1 + 2 * probe.bandwidth))
+    phase = 4 * np.pi / probe.sound_speed * (carrier * depths[0] - (frequencies - carrier) * first * step)
+    spectra = fft.fft(baseband, axis=0, norm="forward") * np.exp(1j * phase)[:, None]
+    return frequencies[band], spectra[band]

@@ -1,0 +1,162 @@
+"""How `scan` sums millions of echoes: bin the scatterers into cells, and convolve one thin slab at a time.
+
+Within a slab, the PSFs of all depths and elevations are mixtures of a dozen or so kernels. So the cells are
+mixed into as many images, and each image takes one two-dimensional convolution.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import fft
+from scipy.interpolate import BSpline
+
+from uslab.acoustics import beam
+from uslab.acoustics.probes import Probe
+from uslab.acoustics.pulses import absorption, pulse_spectrum, synthesize
+
+# Cells across a -6 dB width, depths at which a slab's PSF is computed, and the share of its energy that
+# compression may lose. Together they keep the error to 2 or 3 %.
+_CELLS, _DEPTHS, _LOST = 5, 6, 3e-5
+
+
+class Slab(NamedTuple):
+    """A layer of cells, `rows` deep from `top`, within which the PSF is a low-order polynomial of depth."""
+
+    probe: Probe
+    top: float
+    rows: int
+    steps: tuple[float, float, float]
+    columns: int  # on each side of the beam
+    planes: int
+    carrier: float
+    attenuation: float
+    exponent: float
+    polar: bool
+
+
+def cut_slabs(
+    probe: Probe, depths: np.ndarray, places: np.ndarray, attenuation: float, exponent: float, polar: bool
+) -> list[Slab]:
+    """Cut the depths that can reach the frame into slabs, each with cells fine enough for its beam."""
+    step = probe.axial_resolution / _CELLS
+    # Binning is most exact at the carrier, so follow the band as attenuation lowers it.
+    band = probe.center_frequency * np.linspace(0.02, 2, 100)
+    loss = absorption(band, depths[0] + depths[-1], attenuation, exponent=exponent, reference=band[49])
+    carrier = float(band[np.argmax(np.abs(loss * pulse_spectrum(probe, band)))])
+    # Closer in, rays are steeper than 45 degrees and the PSF changes within a wavelength.
+    nearest = max(size / 2 for size, _ in probe.apertures)
+    above, below = (
+        beam.echo_reach(probe, z, np.array([0, beam.beam_radii(probe, z)[0]]), np.zeros(1))
+        for z in np.maximum(depths[[0, -1]], nearest)
+    )
+    if depths[0] - above < nearest and np.any((places[:, 0] > depths[0] - above) & (places[:, 0] < nearest)):
+        raise ValueError(f"scatterers within {nearest:.3g} m of this probe are too near; leave them out")
+    top = depths[0] + step * np.floor(max(-above, nearest - depths[0]) / step)
+    thickness = max(places[:, 2].max(initial=0), -places[:, 2].min(initial=0))
+    slabs: list[Slab] = []
+    while top < max(depths[-1], nearest) + below:
+        sines = [np.sin(np.arctan2(size / 2, top)) for size, _ in probe.apertures]
+        # The steepest ray falls a whole turn behind the axial one, there and back, within this distance.
+        turn = probe.wavelength / (2 - 2 * np.sqrt(1 - max(sines) ** 2))
+        rows = int(np.clip(min(turn, top / 3) / step, 4, 128))
+        lateral, elevation = (float(probe.wavelength / (2 * sine) / _CELLS) for sine in sines)
+        radii = np.maximum(beam.beam_radii(probe, top), beam.beam_radii(probe, top + rows * step))
+        planes = int(np.ceil(min(thickness, radii[1]) / elevation)) + 1
+        cell = (step, lateral / (top + rows * step) if polar else lateral, elevation)
+        columns = int(min(radii[0] / lateral + 1, 0.99 / cell[1] if polar else np.inf))
+        slabs.append(
+            Slab(probe, float(top), rows, cell, columns, planes, carrier, attenuation, exponent, polar)
+        )
+        top += rows * step
+    return slabs
+
+
+def slab_echoes(slab: Slab, places: np.ndarray, strengths: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """One slab's baseband echoes on `lines`, in rows that extend equally above and below the slab."""
+    pitch = slab.steps[1]
+    left = lines[0] - (slab.columns + 2) * pitch
+    columns = fft.next_fast_len(int((lines[-1] - left) / pitch) + slab.columns + 4)
+    cells = np.zeros((slab.rows + 1, columns, slab.planes + 1), np.complex64)
+    wavenumber = 4 * np.pi * slab.carrier / slab.probe.sound_speed
+    if not _deposit(cells, places, strengths, slab.top, left, slab.steps, wavenumber):
+        return np.zeros((slab.rows + 1, len(lines)))
+    mixing, kernels = _components(slab)
+    sources = mixing @ cells[..., :-1].swapaxes(1, 2)
+    rows = slab.rows + kernels.shape[1]
+    padded = fft.next_fast_len(rows)
+    sources = fft.fft(fft.fft(sources, overwrite_x=True), padded, axis=0)
+    sources *= fft.fft(fft.fft(kernels.swapaxes(0, 1), padded, axis=0), columns)
+    # Undo the triangles of the binning along both axes, and the cubic spline that reads off the lines.
+    smoothing = np.outer(np.sinc(fft.fftfreq(padded)) ** 2, np.sinc(fft.fftfreq(columns)) ** 6)
+    image = np.roll(
+        fft.ifft2(sources.sum(1) / smoothing.astype(np.float32))[:rows], -(kernels.shape[2] // 2), 1
+    )
+    return BSpline(np.arange(-2.0, columns + 2), image, 3, axis=1)((lines - left) / pitch)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _deposit(
+    cells: np.ndarray, places: np.ndarray, strengths: np.ndarray, top: float, left: float,
+    steps: tuple[float, float, float], wavenumber: float,
+) -> int:  # fmt: skip
+    """Share each scatterer, with its carrier phase, among 8 cells; return how many fell inside."""
+    rows, columns, planes = cells.shape
+    count = 0
+    for n in range(len(places)):
+        z = (places[n, 0] - top) / steps[0]
+        if not 0 <= z < rows - 1:
+            continue
+        x, y = (places[n, 1] - left) / steps[1], abs(places[n, 2]) / steps[2]
+        if not (0 <= x < columns - 1 and y < planes - 1):
+            continue
+        i, j, k = int(z), int(x), int(y)
+        phase = wavenumber * places[n, 0]
+        value = complex(strengths[n] * np.cos(phase), -strengths[n] * np.sin(phase))
+        for row, along in ((i, i + 1 - z), (i + 1, z - i)):
+            for column, share in ((j, along * (j + 1 - x)), (j + 1, along * (x - j))):
+                cells[row, column, k] += value * (share * (k + 1 - y))
+                cells[row, column, k + 1] += value * (share * (y - k))
+        count += 1
+    return count
+
+
+@lru_cache(maxsize=256)
+def _components(slab: Slab) -> tuple[np.ndarray, np.ndarray]:
+    """A few kernels, and the (row, kernel, plane) mixture of them that gives each cell's PSF."""
+    probe, (step, pitch, gap) = slab.probe, slab.steps
+    nodes = chebyshev.chebpts1(_DEPTHS)
+    depths = slab.top + (nodes + 1) / 2 * slab.rows * step
+    lateral = pitch * np.arange(-slab.columns, slab.columns + 1)
+    elevation = gap * np.arange(slab.planes + (slab.planes > 1))
+    offsets = [lateral * (depth if slab.polar else 1) for depth in depths]
+    half = int(max(beam.echo_reach(probe, depths[i], offsets[i], elevation) for i in (0, -1)) / step)
+    axial = step * np.arange(-half, half + 1)
+    shift = np.exp(4j * np.pi * (probe.center_frequency - slab.carrier) / probe.sound_speed * axial)[:, None]
+    psfs = np.empty((_DEPTHS, elevation.size, axial.size, lateral.size), np.complex64)
+    for i, depth in enumerate(depths):
+        frequencies, spectra = beam.echoes(
+            probe,
+            depth,
+            offsets[i],
+            elevation,
+            window=axial[-1],
+            arc=slab.polar,
+            attenuation=slab.attenuation,
+            attenuation_exponent=slab.exponent,
+        )
+        psfs[i] = synthesize(probe, spectra.astype(np.complex64), frequencies, axial, "iq") * shift
+    if slab.planes > 1:
+        # Sharpen across the planes, by as much as sharing a scatterer between two of them blurs.
+        psfs = psfs[:, :-1] - np.diff(psfs, 2, axis=1, prepend=psfs[:, 1:2]) / 12
+    psfs = beam.trim(psfs.astype(complex), _LOST)
+    flat = psfs.reshape(_DEPTHS * slab.planes, -1)
+    energies, vectors = np.linalg.eigh(flat @ flat.conj().T)
+    vectors = vectors[:, np.cumsum(energies) >= _LOST * energies.sum()]
+    kernels = (vectors.conj().T @ flat).reshape(-1, *psfs.shape[2:])
+    series = chebyshev.chebfit(nodes, vectors.reshape(_DEPTHS, -1), _DEPTHS - 1)
+    mixing = chebyshev.chebval(np.linspace(-1, 1, slab.rows + 1), series)
+    mixing = mixing.reshape(slab.planes, len(kernels), -1)
+    return np.ascontiguousarray(mixing.T, np.complex64), kernels.astype(np.complex64)
