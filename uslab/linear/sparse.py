@@ -7,11 +7,10 @@ from uslab.linear.solvers import Solution
 
 _RELAXATION = 1.8
 _CHECK_EVERY = 10
-K = [1.0, 0.3]
 
 
 def solve_l1(
-    blur: Blur, y: np.ndarray, weight: float, *, tolerance: float = 3e-4, max_iterations: int = 2000
+    blur: Blur, y: np.ndarray, weight: float, *, tolerance: float = 5e-4, max_iterations: int = 2000
 ) -> Solution:
     """Minimise ‖y - H x‖² / 2 + weight Σ|x| (Alessandrini 4.23).
 
@@ -66,7 +65,7 @@ def solve_l1(
 
 
 def _penalties(blur: Blur, y: np.ndarray, weight: float) -> tuple[float, float]:
+    """Powers of the weight in standard units, fitted over sparse and dense scenes. They set only the speed."""
     energy = float(np.mean([np.sum(np.abs(each.psf) ** 2) for each in blur.blurs]))
-    typical = float(np.abs(y).mean()) / energy**0.5
-    copy = weight / typical
-    return K[1] * (copy / energy) ** 0.5, K[0] * copy
+    standard = weight / (float(np.abs(y).mean()) * energy**0.5)
+    return 0.7 * standard**0.5 / len(blur.blurs), 0.8 * energy * standard**0.75

@@ -24,10 +24,19 @@ class WienerSolver:
         self._strips: tuple[float, LinearMap] | None = None
 
     def solve(
-        self, y: np.ndarray, ratio: float | np.ndarray, *, tolerance: float = 1e-6, max_iterations: int = 2000
+        self,
+        y: np.ndarray,
+        ratio: float | np.ndarray,
+        *,
+        tolerance: float | None = None,
+        max_iterations: int = 5000,
     ) -> Solution:
-        """The estimate on the blur's domain, with the history of the conjugate gradients behind it."""
+        """The estimate on the blur's domain, with the history of the conjugate gradients behind it.
+
+        The default `tolerance`, on their relative residual, is 1e-5 in single precision and 1e-7 in double.
+        """
         blur = self.blur
+        tolerance = tolerance or (1e-5 if y.real.dtype == np.float32 else 1e-7)
         if isinstance(blur, DepthVaryingBlur) or blur.boundary == "zero" or np.ndim(ratio):
             return self._solve_in_frame(y, ratio, tolerance, max_iterations)
         if blur.grid == blur.shape:

@@ -1,13 +1,15 @@
 """One entry point for every deconvolution method."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from uslab.frame import Frame, check_choice, finite_array
-from uslab.linear import BOUNDARIES, Solution, WienerSolver, solve_l1
+from uslab.linear import BOUNDARIES, Solution, WienerSolver, depth_weights, solve_l1
 from uslab.restoration.conditioning import condition
 from uslab.restoration.em import expectation_maximisation
 from uslab.restoration.model import Model, check_echoes, check_positive
@@ -27,6 +29,8 @@ _OPTIONS = {
 METHODS = tuple(_OPTIONS)
 # An estimated PSF is not to be trusted further than this below its own band: 30 dB.
 _BLIND_RANGE = 1e-3
+# Nor is there any sense in polishing the posterior mean far below that PSF's own error.
+_BLIND_TOLERANCE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,8 @@ class Restoration:
     """The `reflectivity` on the input's grid, and the GGD `shape` of the prior that gave it.
 
     `history` is the method's own measure at each step, and `shapes` the shape at each step of ``"ggd-em"``.
-    `psf` and `weight` are those that were used, given or estimated.
+    `psf` and `weight` are those that were used, given or estimated. A blind restoration reports the median
+    shape of its segments, and the history and weight of the slowest.
     """
 
     reflectivity: Frame
@@ -63,7 +68,8 @@ def deconvolve(
     ----------
     psf : (rows, columns) or (segment, rows, columns) array, optional
         Of any gain; a stack holds one for each depth (4.13). If None, the frame is rid of clutter and
-        levelled, a PSF is estimated in each of several `segments`, and the brightness is restored afterwards.
+        levelled, each of its depth `segments` (one to four by default) is restored with its own estimated PSF,
+        and the brightness is put back.
     method : {"ggd", "wiener", "laplace", "ggd-em", "predictive"}
         ``"ggd"`` is the posterior mean under a GGD prior of estimated shape. The others are the thesis's:
         4.19, 4.23, Table 5.1 and Table 4.1. ``"predictive"`` is blind, and makes no use of `psf`.
@@ -105,30 +111,62 @@ def deconvolve(
         errors, _ = prediction_error(frame.data - frame.data.mean(), **options)
         return Restoration(frame.replace(data=errors), 2.0, True, np.empty(0), np.empty(0), None, None)
 
-    levelled, gain, blind = frame, 1.0, psf is None
-    if psf is None:
-        levelled, gain = condition(frame)
-        psf = segment_psfs(levelled.data, segments)
     if noise is None:
         noise = "wavelet" if method == "ggd-em" else "spectrum"
-    model = Model(
-        levelled, psf, boundary=boundary, noise=noise, ratio=None if method == "laplace" else weight
-    )
-    if blind and weight is None and isinstance(noise, str):
-        band = np.mean([np.average(each.power, weights=each.power) for each in model.blur.blurs])
-        model.ratio = max(model.ratio, _BLIND_RANGE * float(band))
 
-    solution, shapes, weight = _solve(model, method, weight, options)
-    x = model.blur.crop(solution.x) * (model.level / model.psf_gain * gain)
-    reflectivity = frame.replace(data=x.astype(frame.data.dtype, copy=False))
-    return Restoration(
-        reflectivity,
-        float(shapes[-1]),
-        solution.converged,
-        solution.history,
-        np.array(shapes),
-        np.asarray(psf),
-        weight,
+    def restore(part: Frame, kernel: ArrayLike) -> Restoration:
+        model = Model(
+            part, kernel, boundary=boundary, noise=noise, ratio=None if method == "laplace" else weight
+        )
+        if psf is None and weight is None and isinstance(noise, str):
+            power = model.blur.blurs[0].power
+            model.ratio = max(model.ratio, _BLIND_RANGE * float(np.average(power, weights=power)))
+        solution, shapes, used = _solve(model, method, weight, dict(options))
+        x = model.blur.crop(solution.x) * (model.level / model.psf_gain)
+        reflectivity = part.replace(data=x.astype(part.data.dtype, copy=False))
+        return Restoration(
+            reflectivity,
+            float(shapes[-1]),
+            solution.converged,
+            solution.history,
+            np.array(shapes),
+            np.asarray(kernel),
+            used,
+        )
+
+    if psf is not None:
+        return restore(frame, psf)
+    if boundary != "open" or "prior" in options:
+        if segments not in (None, 1):
+            raise ValueError("segments need the open boundary and no prior; or pass a stack of PSFs")
+        segments = 1
+    if method == "ggd":
+        options.setdefault("tolerance", _BLIND_TOLERANCE)
+    return _blind(frame, segments, restore)
+
+
+def _blind(
+    frame: Frame, segments: int | None, restore: Callable[[Frame, ArrayLike], Restoration]
+) -> Restoration:
+    """Restore overlapping depth segments, each with its own PSF, noise and shape, and blend them (4.3.3)."""
+    levelled, gain = condition(frame)
+    psfs = segment_psfs(levelled.data, segments)
+    rows, count = frame.shape[0], len(psfs)
+    overlap = max(psfs.shape[1], rows // (4 * count))
+    blend = ndimage.uniform_filter1d(depth_weights(rows, count, interpolate=False), overlap, axis=1)
+    x, parts = np.zeros_like(frame.data), []
+    for psf, shares in zip(psfs, blend, strict=True):
+        (inside,) = np.nonzero(shares > 1e-9)
+        # Each part keeps its mean brightness, so that a given weight or noise level keeps its meaning.
+        brightness = float(gain[inside].mean())
+        parts.append(restore(frame.replace(data=levelled.data[inside] * brightness), psf))
+        x[inside] += parts[-1].reflectivity.data * (gain[inside] / brightness * shares[inside, None])
+    return replace(
+        max(parts, key=lambda part: len(part.history)),
+        reflectivity=frame.replace(data=x),
+        shape=float(np.median([part.shape for part in parts])),
+        converged=all(part.converged for part in parts),
+        psf=psfs,
     )
 
 

@@ -14,6 +14,8 @@ from uslab.linear import Blur, Convolution, DepthVaryingBlur
 NOISE_METHODS = ("spectrum", "wavelet")
 # Even a noiseless frame needs some regularisation: this is 60 dB below its power.
 _LEAST_NOISE = 1e-6
+# Below this σn² / σx², single precision can no longer solve for the borders.
+_LEAST_SINGLE = 1e-5
 
 
 def check_echoes(frame: Frame) -> None:
@@ -72,13 +74,15 @@ class Model:
         self.level = rms(frame.data)
         self.psf_gain = rms(kernels) * float(np.prod(kernels.shape[-2:])) ** 0.5
         self.y = frame.data / self.level
+        self._noise = noise
+        self._ratio = None if ratio is None else float(ratio) / self.psf_gain**2
+        if self._ratio is not None and self._ratio < _LEAST_SINGLE:
+            self.y = self.y.astype(np.result_type(self.y, float))
         self.dimensions = 2 if frame.kind == "iq" else 1
         operator = DepthVaryingBlur if kernels.ndim == 3 else Convolution
         self.blur: Blur = operator(
             kernels / self.psf_gain, frame.shape, boundary=boundary, dtype=self.y.dtype
         )
-        self._noise = noise
-        self._ratio = None if ratio is None else float(ratio) / self.psf_gain**2
 
     @cached_property
     def ratio(self) -> float:
@@ -91,7 +95,7 @@ class Model:
             noise = wavelet_noise(self.y) ** 2
         else:
             noise = (float(self._noise) / self.level) ** 2
-        noise = min(max(noise, _LEAST_NOISE), 0.999)
+        noise = min(max(noise, _LEAST_SINGLE if self.y.real.dtype == np.float32 else _LEAST_NOISE), 0.999)
         return noise / (1 - noise)
 
     @property

@@ -7,7 +7,9 @@ from scipy import fft, ndimage
 from uslab.frame import finite_array
 from uslab.linear import Solution, conjugate_gradient
 
-K = dict(knee=4, beta=0.8, steps=15, trace=None)
+# Sparsity is scored by the mean of log(1 + |r|² / knee), which no single scatterer can dominate.
+_KNEE = 4.0
+_STEPS = 10
 
 
 def unwrap_phase(
@@ -54,7 +56,6 @@ def bispectrum_phase(rf: np.ndarray, length: int, rows: int) -> np.ndarray:
     total = np.add.outer(np.arange(length), np.arange(length)) % length
     bispectrum = np.array([spectra[:, k] @ (spectra * spectra[:, total[k]].conj()) for k in range(length)])
     bispectrum /= np.sqrt(np.abs(bispectrum) + 1e-30)  # or the band's edges would never be heard
-    # The minimum-phase pulse is a start with the right delay across the band, if not the right shape.
     magnitude = np.sqrt(np.mean(np.abs(spectra) ** 2, axis=0))
 
     def climb(phasors: np.ndarray) -> tuple[float, np.ndarray]:
@@ -70,40 +71,60 @@ def bispectrum_phase(rf: np.ndarray, length: int, rows: int) -> np.ndarray:
     return unit(fft.fft(np.roll(np.pad(pulse, (0, rows - length)), -(length // 2))))[:, None]
 
 
-def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray, real: bool) -> np.ndarray:
     """The phase, as unit phasors, whose removal from a `whitened` spectrum leaves the sparsest image.
 
     It is fitted on half of the lines, and kept only if the other half grows significantly sparser too.
     Otherwise, as in dense speckle, which holds no trace of the phase, it is zero.
     """
     whitened = whitened * float(np.sqrt(whitened.size / np.mean(np.abs(whitened) ** 2, dtype=float)))
-    zero = np.ones_like(whitened)
-    half = whitened.shape[1] // 2
-    phasors = _sharpen(whitened, zero, lengths, half)
-    before, after = (
-        np.log1p(np.abs(fft.ifft2(whitened * u.conj())) ** 2 / K["knee"]) for u in (zero, phasors)
+    lines = whitened.shape[1]
+
+    def density(phasors: np.ndarray) -> np.ndarray:
+        return np.log1p(np.abs(fft.ifft2(whitened * phasors.conj(), overwrite_x=True)) ** 2 / _KNEE)
+
+    # Away from the focus the phase is mostly a lateral parabola, so the search starts from the best of those.
+    parabola = 2 * np.pi * (lengths[1] * fft.fftfreq(lines)) ** 2
+    starts = np.exp(1j * np.outer([0, 0.5, -0.5, 1, -1, 2, -2, 3, -3, 4.5, -4.5], parabola)).astype(
+        whitened.dtype
     )
-    gains = [
-        tile.mean()
-        for band in np.array_split((before - after)[:, half:], 6)
-        for tile in np.array_split(band, 3, axis=1)
-    ]
-    if K["trace"]:
-        print("t", np.mean(gains) / np.std(gains, ddof=1) * np.sqrt(len(gains)))
+    start = min(starts, key=lambda phasors: density(phasors)[:, : lines // 2].mean())
+    phasors = _sharpen(whitened, start, lengths, lines // 2)
+
+    held_out = (density(starts[0]) - density(phasors))[:, lines // 2 :]
+    gains = [tile.mean() for band in np.array_split(held_out, 6) for tile in np.array_split(band, 3, axis=1)]
     if np.mean(gains) <= 3 * np.std(gains, ddof=1) / np.sqrt(len(gains)):
-        return zero
-    return _sharpen(whitened, phasors, lengths, whitened.shape[1])
+        return starts[0]
+    phasors = _sharpen(whitened, _sharpen(whitened, phasors, lengths, lines), lengths, lines)
+    return phasors * _alignment(whitened * phasors.conj(), real)
+
+
+def _alignment(spectrum: np.ndarray, real: bool) -> np.ndarray:
+    """The shift, and for RF the constant phase, that put the strongest peaks on samples and make them real.
+
+    Sparsity cannot see either, but the discrete model (Alessandrini 4.1) has its scatterers there.
+    """
+    logs = np.log(np.abs(fft.ifft2(spectrum)) + 1e-9)
+    peaks = (logs == ndimage.maximum_filter(logs, 3, mode="wrap")) & (logs > np.quantile(logs, 0.99))
+    top, delay = logs[peaks], 0
+    for axis, size in enumerate(logs.shape):
+        before, after = (np.roll(logs, step, axis)[peaks] for step in (1, -1))
+        offsets = (after - before) / (2 * (2 * top - before - after) + 1e-9)
+        turn = np.angle(np.exp(2 * top) @ np.exp(2j * np.pi * offsets))
+        delay = delay + np.expand_dims(turn * fft.fftfreq(size), 1 - axis)
+    shift = np.exp(-1j * delay)
+    return shift * np.exp(0.5j * real * np.angle(np.sum(fft.ifft2(spectrum / shift)[peaks] ** 2)))
 
 
 def _sharpen(whitened: np.ndarray, phasors: np.ndarray, lengths: np.ndarray, lines: int) -> np.ndarray:
-    """Lower Σ log(1 + |r|² / knee) over the first `lines`, by correlating the data with r's own peaks."""
+    """Make the first `lines` sparser, by correlating the data with the image's own peaks."""
     reach = np.minimum(8 * lengths, np.subtract(whitened.shape, 1) // 2).astype(int)
     near = np.ix_(*(np.arange(-n, n + 1) for n in reach))
-    for _ in range(K["steps"]):
+    for _ in range(_STEPS):
         image = fft.ifft2(whitened * phasors.conj(), overwrite_x=True)[:, :lines]
-        share = 1 - K["knee"] / (K["knee"] + np.abs(image) ** 2)
+        share = 1 - _KNEE / (_KNEE + np.abs(image) ** 2)
         # Most of what a Gaussian image would give is taken out; it only holds the phase where it is.
-        peaks = image * (share - K["beta"] * np.mean(share * (2 - share)))
+        peaks = image * (share - 0.8 * np.mean(share * (2 - share)))
         correlation = fft.ifft2(whitened * fft.fft2(peaks, whitened.shape).conj(), overwrite_x=True)
         patch = correlation[near]
         energy = ndimage.uniform_filter(np.abs(patch) ** 2, (1.5 * lengths).astype(int) | 1)

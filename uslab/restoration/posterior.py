@@ -8,37 +8,54 @@ from uslab.restoration.model import Model, rms
 from uslab.speckle.laws import ggd_scale
 
 _NODES = 96
-K = dict(damping=0.5, trace=None)
 
 
 def posterior_mean(
-    model: Model, shape: float, *, tolerance: float = 5e-3, max_iterations: int = 100
+    model: Model, shape: float, *, tolerance: float = 0.025, max_iterations: int = 200
 ) -> Solution:
-    blur, y = model.blur, model.y
-    solver = WienerSolver(blur)
+    """Alternate a Wiener filter, which knows the blur, with a denoiser, which knows the prior.
+
+    Each hands the other only what it has added, as a Gaussian with one variance for the whole frame. The
+    history holds the relative change of x over five steps. If that runs away the steps are halved, and the
+    last resort is the Wiener estimate, marked as not converged.
+    """
+    blur, y, solver = model.blur, model.y, WienerSolver(model.blur)
+    wiener = solver.solve(y, model.ratio, tolerance=1e-4)
+    if shape >= 2:  # nothing to gain over a Gaussian prior
+        return Solution(wiener.x, wiener.converged, np.empty(0))
     weights = blur.weights[:, : blur.domain[0]]
-    mean, variance = np.zeros(blur.domain, y.dtype), model.signal
-    x, history, damping = mean, [], K["damping"]
-    for _ in range(max_iterations):
+    # One variance understates the error near strong scatterers, the more so the sparser they are.
+    caution = 1 + (2 - shape) / 8
+    mean, variance, update = np.zeros_like(wiener.x), model.signal, wiener.x
+    earlier, pace = blur.crop(wiener.x), 1.4
+    history: list[float] = []
+    for step in range(1, max_iterations + 1):
         ratio = model.noise / variance
-        residual = y - blur.forward(mean)
-        update = solver.solve(residual, ratio, tolerance=1e-3).x
-        gains = np.array([float((each.power / (each.power + ratio)).mean()) for each in blur.blurs])
-        observed = mean + update / np.tensordot(gains.astype(weights.dtype), weights, 1)
-        spread = variance * (1 / gains.mean() - 1)
-        previous = x
-        x, slope = denoise(observed, spread, shape, model.signal)
-        slope = min(float(blur.crop(slope).mean()), 0.99)
-        mean += damping * ((x - slope * observed) / (1 - slope) - mean)
-        variance = float(
-            (variance**0.5 + damping * ((spread * slope / (1 - slope)) ** 0.5 - variance**0.5)) ** 2
-        )
-        history.append(rms(blur.crop(x - previous)) / rms(blur.crop(x)))
-        if K["trace"]:
-            K["trace"](blur.crop(x), variance, history[-1], blur.crop(mean))
-        if history[-1] < tolerance:
-            break
-    return Solution(x, history[-1] < tolerance, np.array(history))
+        if mean.any():
+            update = solver.solve(y - blur.forward(mean), ratio, tolerance=3e-3).x
+        passed = np.array([(each.power / (each.power + ratio)).mean() for each in blur.blurs])
+        share = min(float(passed.mean()), 1 - 1e-6)
+        observed = mean + update * (1 / np.tensordot(passed, weights, 1))
+        spread = caution * variance * (1 / share - 1)
+        x, slopes = denoise(observed, spread, shape, model.signal)
+        slope = min(max(float(blur.crop(slopes).mean()), 1e-6), 1 - 1e-6)
+
+        # The filter step magnifies errors by up to 1 / share, which bounds the stable step.
+        damping = pace * min(share, 0.35)
+        mean += damping * ((x - slope * observed) * (1 / (1 - slope)) - mean)
+        variance = (0.7 * variance**0.5 + 0.3 * (spread * slope / (1 - slope)) ** 0.5) ** 2
+        variance = min(max(variance, 1e-6 * model.signal), 2 * model.signal)
+        if step % 5 == 0:
+            history.append(rms(blur.crop(x) - earlier) / model.signal**0.5)
+            earlier = blur.crop(x)
+            if history[-1] < tolerance:
+                return Solution(x, True, np.array(history))
+            if history[-1] > 2:
+                mean, variance, update = np.zeros_like(mean), model.signal, wiener.x
+                earlier, pace = blur.crop(wiener.x), pace / 2
+            elif len(history) > 2 and history[-1] > 0.95 * history[-2]:
+                pace *= 0.7
+    return Solution(x if history and history[-1] < 1 else wiener.x, False, np.array(history))
 
 
 def denoise(observed: np.ndarray, noise: float, shape: float, signal: float) -> tuple[np.ndarray, np.ndarray]:

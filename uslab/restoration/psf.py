@@ -13,8 +13,6 @@ from uslab.restoration.model import taper
 from uslab.restoration.phase import bispectrum_phase, sparsest_phase, unit, unwrap_phase
 
 PSF_METHODS = ("spectrum", "bispectrum", "cepstrum", "homomorphic")
-# Spectra are smoothed so as to keep this many speckle lengths of lag.
-_REACH = 3.0
 _MOST_SEGMENTS = 4
 
 
@@ -82,19 +80,17 @@ def _estimate(signal: np.ndarray, method: str, phase: bool, real: bool) -> np.nd
     if not signal.any():
         raise ValueError("a depth segment holds no echoes; use fewer segments")
     lengths = speckle_lengths(signal)
+    # The lags that smoothing keeps. Its bias falls as reach⁻⁴, and its variance grows as reach² / speckles.
+    reach = 0.7 * lengths * (signal.size / lengths.prod()) ** (1 / 6)
     grid = [fft.next_fast_len(n, real=True) for n in signal.shape]
     tapered = (signal.real if real else signal) * taper(signal.shape, 0.25)
     if method in ("cepstrum", "homomorphic"):
         smooth = _lifter if method == "cepstrum" else _wavelet_projection
-        magnitude, phasors = _homomorphic(tapered, lambda values: smooth(values, _REACH * lengths), phase)
+        magnitude, phasors = _homomorphic(tapered, lambda values: smooth(values, 0.7 * reach), phase)
     else:
         spectrum = fft.fft2(tapered, grid)
-        lags = np.meshgrid(
-            *(fft.fftfreq(n, 1 / n) / r for n, r in zip(grid, _REACH * lengths, strict=True)),
-            indexing="ij",
-            sparse=True,
-        )
-        window = np.exp(-(lags[0] ** 2) / 2) * np.exp(-(lags[1] ** 2) / 2)
+        lags = (fft.fftfreq(n, 1 / n) / each for n, each in zip(grid, reach, strict=True))
+        window = np.outer(*(np.exp(-(lag**2) / 2) for lag in lags)).astype(np.float32)
         power = fft.fft2(fft.ifft2(np.abs(spectrum) ** 2) * window).real
         magnitude, noise = _above_floor(power, real)
         phasors = np.ones(grid)
@@ -103,7 +99,7 @@ def _estimate(signal: np.ndarray, method: str, phase: bool, real: bool) -> np.nd
         elif phase:
             damping = max(noise, np.average(power, weights=power) / 300)
             whitened = spectrum * (magnitude / (magnitude**2 + damping)).astype(np.float32)
-            phasors = sparsest_phase(whitened, lengths)
+            phasors = sparsest_phase(whitened, lengths, real)
     return _cut_out(fft.ifft2(magnitude * phasors), signal.shape)
 
 
@@ -146,8 +142,9 @@ def _wavelet_projection(values: np.ndarray, reach: np.ndarray) -> np.ndarray:
 
 def _above_floor(power: np.ndarray, real: bool) -> tuple[np.ndarray, float]:
     """The magnitude that is left when the noise floor is taken out, one-sided for RF; and that floor."""
-    low, middle = np.quantile(power, [0.05, 0.2])
-    floor = max(min(middle, 1.5 * low), 0)
+    # The floor is ragged, so the cut is put near the top of its spread, as its two lowest quantiles imply.
+    low, higher = np.quantile(power, [0.03, 0.2])
+    floor = max(min(low + 4 * (higher - low), 2.5 * low), 0)
     # A band that fills the whole spectrum leaves no floor to see.
     floor *= np.clip(np.average(power, weights=np.abs(power)) / (floor + 1e-30) / 20 - 0.5, 0, 1)
     magnitude = np.sqrt(np.maximum(power - floor, 0))

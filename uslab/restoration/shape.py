@@ -16,7 +16,7 @@ from uslab.linear import WienerSolver, wiener_response
 from uslab.restoration.model import Model, check_positive
 from uslab.speckle.laws import ggd_scale
 
-SHAPE_RANGE = (0.15, 4.0)
+SHAPE_RANGE = (0.15, 2.5)
 
 
 class Whitened:
@@ -101,7 +101,7 @@ def whiten(frame: Frame, psf: ArrayLike, *, weight: float | None = None) -> Whit
 
 
 def estimate_shape(frame: Frame, psf: ArrayLike) -> float:
-    """The GGD shape ξ of the reflectivity behind an RF or IQ frame, between 0.15 and 4.
+    """The GGD shape ξ of the reflectivity behind an RF or IQ frame, between 0.15 and 2.5.
 
     This replaces Alessandrini 5.5, which fits the shape to an estimate that the same shape has just
     sharpened. It needs the PSF's phase, and even brightness: for several tissues see `shape_map`.
