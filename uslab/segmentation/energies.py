@@ -1,0 +1,241 @@
+"""Region energies and their forces, global or localized (Alessandrini 6.2-6.4, 8.1.1 and appendix A).
+
+Each energy depends on the image only through the area of a region and its mean of some *features*. So one
+class serves them all: over the whole image, or localized to a disc round each pixel (eq. 6.13).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from uslab.frame import check_choice, finite_array
+from uslab.segmentation.engine import (
+    Band,
+    Evolution,
+    Force,
+    check_level_set,
+    dirac,
+    evolve,
+    heaviside,
+    reinitialise,
+)
+
+_TRACE = 1e-9
+
+
+class Region(NamedTuple):
+    """A region's area, (n, 1), and its means of k features, (n, k); n is 1 unless localized."""
+
+    area: np.ndarray
+    mean: np.ndarray
+
+
+@dataclass(frozen=True)
+class Model:
+    """An image's (row, column, k) `features`, the `energy` of two regions, and the `force` on a pixel."""
+
+    features: Callable[[np.ndarray], np.ndarray]
+    energy: Callable[[Region, Region], np.ndarray] | None
+    force: Callable[[np.ndarray, Region, Region], np.ndarray]
+
+
+def _chan_vese_energy(inside: Region, outside: Region) -> np.ndarray:
+    """Eq. 6.12, less the sum of I², which no contour changes."""
+    return -inside.area * inside.mean**2 - outside.area * outside.mean**2
+
+
+def _chan_vese_force(value: np.ndarray, inside: Region, outside: Region) -> np.ndarray:
+    """The flow after eq. 6.12, whose printed signs are those for φ > 0 inside."""
+    return (value - inside.mean) ** 2 - (value - outside.mean) ** 2
+
+
+def _dark_inside_force(value: np.ndarray, inside: Region, outside: Region) -> np.ndarray:
+    """Our variant of Chan-Vese for bright-blood MRI, which has no energy of its own.
+
+    It always claims the darker pixels, so a start that lies in the blood cannot lock on to it. Its threshold
+    is nearer the dark mean than half way, because tracers count partly bright pixels as cavity.
+    """
+    contrast = np.abs(outside.mean - inside.mean)
+    return 2 * contrast * (value - np.minimum(inside.mean, outside.mean) - 0.37 * contrast)
+
+
+def _power(envelope: np.ndarray) -> np.ndarray:
+    """I²/2, whose mean is the Rayleigh σ² of eq. 8.3. The floor keeps σ² positive in a black region."""
+    if envelope.min() < 0:
+        raise ValueError("the Rayleigh models need an envelope, which cannot be negative")
+    return envelope[..., None] ** 2 / 2 + 1e-8 * np.mean(envelope**2) + 1e-100
+
+
+def _rayleigh_energy(inside: Region, outside: Region) -> np.ndarray:
+    """Minus the log-likelihood of eq. 6.19, less the terms that no contour changes."""
+    return inside.area * np.log(inside.mean) + outside.area * np.log(outside.mean)
+
+
+def _rayleigh_force(power: np.ndarray, inside: Region, outside: Region) -> np.ndarray:
+    """log p_out - log p_in."""
+    return np.log(inside.mean / outside.mean) + power / inside.mean - power / outside.mean
+
+
+def _bhattacharyya_energy(inside: Region, outside: Region) -> np.ndarray:
+    """Eq. 8.4."""
+    return 2 * np.sqrt(inside.mean * outside.mean) / (inside.mean + outside.mean)
+
+
+def _bhattacharyya_force(power: np.ndarray, inside: Region, outside: Region) -> np.ndarray:
+    """The integrand of eq. 8.7. Eq. A.10 prints the same expression for the derivative, which is minus it."""
+    contrast = (outside.mean - inside.mean) / (outside.mean + inside.mean)
+    surprise = (power / outside.mean - 1) / outside.area + (power / inside.mean - 1) / inside.area
+    return _bhattacharyya_energy(inside, outside) / 2 * contrast * surprise
+
+
+def _kernels(image: np.ndarray, bins: int = 24) -> np.ndarray:
+    """Each pixel's share of each bin, whose mean is a Gaussian kernel estimate of the histogram."""
+    level = (image - image.min()) / (np.ptp(image) or 1) * (bins - 1)
+    shares = np.exp(-((level[..., None] - np.arange(bins)) ** 2) / 2) + 1e-4
+    return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def _kernel_energy(inside: Region, outside: Region) -> np.ndarray:
+    """Eq. 6.20, a term for each bin."""
+    return np.sqrt(inside.mean * outside.mean)
+
+
+def _kernel_force(share: np.ndarray, inside: Region, outside: Region) -> np.ndarray:
+    """Minus the derivative of eq. 6.20, which the thesis does not write out."""
+    surprise = (share / inside.mean - 1) / inside.area - (share / outside.mean - 1) / outside.area
+    return _kernel_energy(inside, outside) / 2 * surprise
+
+
+MODELS = {
+    "chan-vese": Model(lambda image: image[..., None], _chan_vese_energy, _chan_vese_force),
+    "rayleigh": Model(_power, _rayleigh_energy, _rayleigh_force),
+    "bhattacharyya": Model(_power, _bhattacharyya_energy, _bhattacharyya_force),
+    "bhattacharyya-kernel": Model(_kernels, _kernel_energy, _kernel_force),
+    "dark-inside": Model(lambda image: image[..., None], None, _dark_inside_force),
+}
+
+
+class RegionForce:
+    """The force of one of `MODELS` on an image: global, or localized to discs of `radius` pixels.
+
+    A localized force tests the pixel's own value I(x), as eq. 8.7 does. With ``pointwise=False`` it sums over
+    the contour in the disc, I(y), as eq. 6.16 does. That is the derivative of the disc's energy, but it
+    blurs the edge. Neither is the whole gradient of eq. 6.14, where the discs move with the contour.
+
+    Examples
+    --------
+    >>> phi = np.indices((5, 8))[1] - 3.0
+    >>> image = (phi > 2).astype(float)
+    >>> bool((RegionForce(image, "chan-vese")(Band(phi)) < 0).all())  # The dark inside grows.
+    True
+    """
+
+    def __init__(
+        self, image: np.ndarray, model: str, *, radius: float | None = None, pointwise: bool = True
+    ) -> None:
+        check_choice("model", model, MODELS)
+        image = finite_array("the image", image)
+        if image.ndim != 2 or np.iscomplexobj(image):
+            raise ValueError(f"the image must be real and 2-D, not {image.dtype} of shape {image.shape}")
+        if radius is not None and not 2 <= radius < np.inf:
+            raise ValueError(f"radius must be at least 2 pixels, not {radius}")
+        self.model, self.radius, self.pointwise = MODELS[model], radius, pointwise or radius is None
+        features = self.model.features(image.astype(float))
+        self.features = np.dstack([np.ones(image.shape), features])
+        self.overall = features.mean(axis=(0, 1))
+
+    def region(self, membership: np.ndarray, points: np.ndarray) -> Region:
+        """The statistics of a soft mask: over the image, or in the disc round each of (n, 2) `points`."""
+        if membership.shape != self.features.shape[:2]:
+            raise ValueError(f"phi has shape {membership.shape}, and the image {self.features.shape[:2]}")
+        if self.radius is None:
+            sums = np.tensordot(membership, self.features)[None]
+        else:
+            sums = disc_sums(membership, self.features, points, float(self.radius))
+        # An empty region borrows a trace of the image's mean, so that its own exists.
+        area = sums[:, :1] + _TRACE
+        return Region(area, (sums[:, 1:] + _TRACE * self.overall) / area)
+
+    def energy(self, phi: np.ndarray, center: tuple[int, int] = (0, 0)) -> float:
+        """The energy of the image or, if localized, of the disc round the pixel `center`."""
+        if self.model.energy is None:
+            raise ValueError("this model is a force without an energy")
+        regions = (self.region(heaviside(side * phi), np.array([center])) for side in (-1, 1))
+        return float(self.model.energy(*regions).sum())
+
+    def __call__(self, band: Band) -> np.ndarray:
+        inside, outside = self.region(band.inside, band.points), self.region(1 - band.inside, band.points)
+        if self.pointwise:
+            return self.model.force(self.features[..., 1:][band.pixels], inside, outside).sum(axis=1)
+        # Every force is affine in the features, so its sum along the contour needs only their mean there.
+        contour = self.region(dirac(band.phi), band.points)
+        return (contour.area * self.model.force(contour.mean, inside, outside)).sum(axis=1)
+
+
+def saturate(force: Force, phi: np.ndarray) -> Force:
+    """Give `force` a unit scale, tanh(f / 2 mean|f| at `phi`), so that no bright speckle sets the pace."""
+    scale = 2 * np.abs(force(Band(phi))).mean()
+    return lambda band: np.tanh(force(band) / (scale or 1))
+
+
+def evolve_region(
+    image: np.ndarray,
+    phi: np.ndarray,
+    model: str = "chan-vese",
+    *,
+    radius: float | None = None,
+    pointwise: bool = True,
+    smoothing: float = 0.6,
+    max_steps: int = 600,
+    keep: bool = False,
+) -> Evolution:
+    """Split an image in two from the start `phi`, with a saturated region force plus `smoothing` × κ.
+
+    See `RegionForce` and `engine.evolve` for the options. The result does not depend on the image's gain.
+
+    Examples
+    --------
+    >>> distance = np.hypot(*(np.indices((41, 41)) - 20.0))
+    >>> found = evolve_region((distance < 12.2).astype(float), distance - 6)
+    >>> found.converged, bool(np.mean((found.phi < 0) == (distance < 12.2)) > 0.99)
+    (True, True)
+    """
+    phi, _ = reinitialise(check_level_set(phi))
+    data = saturate(RegionForce(image, model, radius=radius, pointwise=pointwise), phi)
+    return evolve(
+        phi,
+        lambda band: data(band) + smoothing * band.curvature,
+        time_step=0.45 / max(smoothing, 0.6),
+        max_steps=max_steps,
+        keep=keep,
+    )
+
+
+@numba.njit(cache=True)
+def disc_sums(weights: np.ndarray, features: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
+    """Sum weights × features over the disc |x - y| < radius round each point, a row of the disc at a time."""
+    rows, columns, count = features.shape
+    sums, running = np.zeros((count, len(points))), np.zeros((rows, columns + 1))
+    reach = int(np.ceil(radius)) - 1
+    half = np.empty(reach + 1, np.int64)
+    for offset in range(reach + 1):
+        half[offset] = int(np.ceil(np.sqrt(radius * radius - offset * offset))) - 1
+    # Unsigned indices spare numba its test for negative ones, which is much of the cost.
+    index = numba.uint64
+    for k in range(count):
+        for i in range(rows):
+            total = 0.0
+            for j in range(columns):
+                total += weights[i, j] * features[i, j, k]
+                running[i, index(j + 1)] = total
+        for n in range(len(points)):
+            row, j, total = points[n, 0], points[n, 1], 0.0
+            for i in range(max(row - reach, 0), min(row + reach + 1, rows)):
+                width, line = half[index(abs(i - row))], index(i)
+                left, right = index(max(j - width, 0)), index(min(j + width + 1, columns))
+                total += running[line, right] - running[line, left]
+            sums[k, n] = total
+    return sums.T
