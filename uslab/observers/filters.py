@@ -70,10 +70,7 @@ def iterative_wiener(
     """
     frames = check_frames(rf)
     if deviation is None:
-        lesion, ratio = _find_lesions(frames, system)
-        count = np.maximum(lesion.sum(axis=(-2, -1), keepdims=True), 1)
-        lesion &= (ratio * lesion).sum(axis=(-2, -1), keepdims=True) / count < _FAINTEST_LESION
-        maps = np.minimum(ratio - 1, 0) * lesion
+        maps, lesion = estimate_deviation(wiener_filter(frames, system), system)
     else:
         maps = finite_array("the variance map", deviation).astype(frames.real.dtype)
         if maps.shape not in (frames.shape, frames.shape[-2:]):
@@ -90,6 +87,14 @@ def iterative_wiener(
     return Filtered(image, maps, lesion, all(converged), list(history))
 
 
+def estimate_deviation(filtered: np.ndarray, system: System) -> tuple[np.ndarray, np.ndarray]:
+    """The map S that `iterative_wiener` uses, and the lesion's mask, from Wiener-`filtered` frames."""
+    lesion, ratio = _find_lesions(filtered, system)
+    area, total = (each.sum(axis=(-2, -1), keepdims=True) for each in (lesion, ratio * lesion))
+    lesion &= total < _FAINTEST_LESION * area
+    return np.minimum(ratio - 1, 0) * lesion, lesion
+
+
 def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int = 20) -> Filtered:
     """The filter as Nguyen prints it: p after `iterations` of 3.28, with S from section 3.4, unclipped.
 
@@ -102,7 +107,7 @@ def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int =
     frames = frames.astype(
         np.result_type(frames, np.float64)
     )  # a diverging series overflows single precision
-    lesion, ratio = _find_lesions(frames, system)
+    lesion, ratio = _find_lesions(wiener_filter(frames, system), system)
     maps = (ratio - 1) * lesion
     series = power_series(frames, maps, system)
     image, steps = next(series), []
@@ -147,11 +152,11 @@ def _analytic(frames: np.ndarray) -> np.ndarray:
     return frames if np.iscomplexobj(frames) else imaging.analytic(frames)
 
 
-def _find_lesions(frames: np.ndarray, system: System) -> tuple[np.ndarray, np.ndarray]:
+def _find_lesions(filtered: np.ndarray, system: System) -> tuple[np.ndarray, np.ndarray]:
     """Each WFB image's lesion, and its intensity over the mean intensity of the background."""
-    ratios = envelope_image(frames, system, "wiener")
-    lesions = np.empty(frames.shape, bool)
-    for i in np.ndindex(frames.shape[:-2]):
+    ratios = np.abs(_analytic(filtered))
+    lesions = np.empty(filtered.shape, bool)
+    for i in np.ndindex(filtered.shape[:-2]):
         intensity = np.maximum(ratios[i] / (ratios[i].max() or 1), 1e-6) ** 2
         dark = pappas.segment(np.log(intensity), cell=_speckle_cell(system, intensity.shape)).mask
         # The background is the class that holds most of the border.
