@@ -1,0 +1,95 @@
+"""The phantom study of Alessandrini 5.2. Frames are kept in tables: a list for each class."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from tqdm.auto import tqdm
+
+from uslab import imaging, restoration
+from uslab.classification.features import DECIMATION, REGION, thesis_features
+from uslab.frame import Frame, check_choice
+from uslab.phantoms import particles
+
+# The rows of Table 5.3 by their number of classes, as places in `particles.CONCENTRATIONS`.
+TASKS = {
+    2: [1, 2],
+    3: [0, 4, 6],
+    4: [2, 3, 4, 6],
+    5: [0, 2, 3, 5, 6],
+    6: [0, 1, 3, 4, 5, 6],
+    7: [0, 1, 2, 3, 4, 5, 6],
+}
+COLUMNS = ("original", "wiener", "laplace", "ggd-em")
+
+
+def each(
+    function: Callable[..., Any], *tables: Any, progress: bool = False, **options: Any
+) -> list[list[Any]]:
+    """Call `function` on every entry of (class, frame) `tables`, side by side, and return the table of results.
+
+    >>> each(round, [[1.26, 2.51], [3.14, 4.0]], ndigits=1)
+    [[1.3, 2.5], [3.1, 4.0]]
+    """
+    entries = list(zip(*([entry for row in table for entry in row] for table in tables), strict=True))
+    jobs = Parallel(return_as="generator")(delayed(function)(*entry, **options) for entry in entries)
+    results = iter(list(tqdm(jobs, total=len(entries)) if progress else jobs))
+    return [[next(results) for _ in row] for row in tables[0]]
+
+
+def acquire(
+    concentrations: Sequence[float] = particles.CONCENTRATIONS,
+    *,
+    rng: np.random.Generator,
+    frames: int = 3,
+    shape: tuple[int, int] = (1680, 382),
+    echo_db: ArrayLike = 0.0,
+    **options: Any,
+) -> list[list[Frame]]:
+    """Simulate `frames` RF frames of `shape` for each concentration, and demodulate them as 5.2.1 does.
+
+    `echo_db` broadcasts to (class, frame). It and the other `options` are those of `simulate_suspension`, and
+    `progress`. With the same `rng`, a change of level leaves the particles and the noise as they were.
+
+    >>> acquire([0.01, 0.06], rng=np.random.default_rng(0), frames=2, shape=(80, 3))[1][0].shape
+    (10, 3)
+    """
+    if frames < 1 or not len(concentrations):
+        raise ValueError("a study needs at least one concentration and one frame")
+    shares = [[share] * frames for share in concentrations]
+    levels = np.broadcast_to(echo_db, np.shape(shares))
+    return each(
+        _acquire,
+        shares,
+        levels,
+        [own.spawn(frames) for own in rng.spawn(len(shares))],
+        shape=shape,
+        **options,
+    )
+
+
+def _acquire(concentration: float, echo_db: float, rng: np.random.Generator, **options: Any) -> Frame:
+    rf = particles.simulate_suspension(concentration, rng=rng, echo_db=echo_db, **options)
+    return imaging.demodulate(rf, decimation=DECIMATION)
+
+
+def restore(frame: Frame, psf: ArrayLike, column: str, **options: Any) -> restoration.Restoration:
+    """Deconvolve an IQ frame for one of the last three `COLUMNS`, with the noise level of 5.7.
+
+    As in 5.2.2, the Laplace column is Table 5.1 with the shape held at 1. Held at 2, that table solves the
+    Wiener problem, which is done directly here. The table stops after the 20 iterations that the thesis
+    reports, if its rule has not stopped it before. `options` replace its settings, and Wiener ignores them.
+    """
+    check_choice("column", column, COLUMNS[1:])
+    if column == "wiener":
+        return restoration.deconvolve(frame, psf, "wiener", noise="wavelet")
+    settings = {"shape": 1.0 if column == "laplace" else None, "max_iterations": 20, "inner_iterations": 10}
+    return restoration.deconvolve(frame, psf, "ggd-em", noise="wavelet", **settings | options)
+
+
+def measure(frame: Frame, gain: float = 1.0, *, region: tuple[int, int] = REGION) -> np.ndarray:
+    """The thesis's features of an IQ frame times `gain`, after it is modulated and upsampled again (5.2.1)."""
+    rf = imaging.modulate(frame.replace(data=gain * frame.data), upsampling=DECIMATION)
+    return thesis_features(rf, region=region)

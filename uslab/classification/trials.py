@@ -1,0 +1,176 @@
+"""Classify regions by LDA and an SVM, and rank features (Alessandrini 5.2.4, 5.2.5 and 5.3.2)."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn import config_context
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.svm import SVC
+
+from uslab.frame import check_choice, finite_array
+
+# LDA leaves each class with about unit variance, so one grid of (C, γ) suits features in any units.
+_GRID = tuple(product((1.0, 30.0), (0.05, 0.5, 5.0)))
+_FOLDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """A projection onto two discriminants (one, for two classes) and the SVM that divides them."""
+
+    lda: LinearDiscriminantAnalysis
+    svm: SVC
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """The class of each row of (region, feature)."""
+        return self.svm.predict(self.lda.transform(features))
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Shares of test regions put in the wrong class: in each trial, and as (class, frame).
+
+    Subtracting two results on the same frames gives their paired difference.
+    """
+
+    by_trial: np.ndarray
+    by_frame: np.ndarray
+
+    @property
+    def mean(self) -> float:
+        """The classification error."""
+        return float(self.by_frame.mean())
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation over trials, as in Table 5.3. It describes the splits, not new frames."""
+        return float(self.by_trial.std())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """A 95 % interval for `mean`, from the scatter between the frames of each class."""
+        classes, frames = self.by_frame.shape
+        spread = np.sqrt(self.by_frame.var(axis=1, ddof=1).mean() / self.by_frame.size)
+        margin = float(stats.t.ppf(0.975, classes * (frames - 1)) * spread)
+        lowest = -1.0 if self.by_frame.min() < 0 else 0.0
+        return max(self.mean - margin, lowest), min(self.mean + margin, 1.0)
+
+    def __sub__(self, other: "Errors") -> "Errors":
+        return Errors(self.by_trial - other.by_trial, self.by_frame - other.by_frame)
+
+
+def train(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> Classifier:
+    """Fit LDA and an RBF SVM to (region, feature), choosing C and γ by cross-validation over `folds`.
+
+    >>> features = np.array([[0.0], [1], [2], [3], [10], [11], [12], [13]])
+    >>> train(features, np.repeat([0, 1], 4), np.arange(8) % 2).predict([[1.5], [11.5]])
+    array([0, 1])
+    """
+    lda = LinearDiscriminantAnalysis(n_components=min(2, len(set(labels)) - 1, features.shape[1]))
+    plane = lda.fit_transform(features, labels)
+
+    def fit(setting: tuple[float, float], rows: np.ndarray | slice) -> SVC:
+        return SVC(C=setting[0], gamma=setting[1], random_state=0).fit(plane[rows], labels[rows])
+
+    def mistakes(setting: tuple[float, float]) -> int:
+        held_out = (folds == fold for fold in np.unique(folds))
+        return sum(np.sum(fit(setting, ~rows).predict(plane[rows]) != labels[rows]) for rows in held_out)
+
+    # Table 5.3 takes ten thousand small fits, which GridSearchCV's bookkeeping would outweigh.
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return Classifier(lda, fit(min(_GRID, key=mistakes), slice(None)))
+
+
+def random_split(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """The fold of each (class, frame, region): half of every frame trains, and the rest, marked -1, tests."""
+    order = rng.permuted(np.broadcast_to(np.arange(shape[2]), shape[:3]), axis=2)
+    return np.where(order < shape[2] // 2, (order + np.arange(shape[1])[:, None]) % _FOLDS, -1)
+
+
+def frame_split(shape: tuple[int, ...], left_out: int) -> np.ndarray:
+    """As `random_split`, but one whole frame of each class tests. Tuning leaves frames out too, if it can."""
+    _, frame, region = np.indices(shape[:3])
+    return np.where(frame == left_out, -1, frame if shape[1] > 2 else region % 2)
+
+
+def run_trial(features: np.ndarray, folds: np.ndarray) -> tuple[Classifier, np.ndarray]:
+    """Train on the regions that have a fold. Returns the classifier, and which test regions it got wrong."""
+    labels, training = np.indices(folds.shape)[0], folds >= 0
+    classifier = train(features[training], labels[training], folds[training])
+    wrong = np.zeros(folds.shape, bool)
+    wrong[~training] = classifier.predict(features[~training]) != labels[~training]
+    return classifier, wrong
+
+
+def classification_error(
+    features: ArrayLike, *, split: str = "frame", trials: int = 20, rng: np.random.Generator | int = 0
+) -> Errors:
+    """How often LDA and an SVM, tuned on training regions alone, put a region in the wrong class.
+
+    Parameters
+    ----------
+    features : (class, frame, region, feature) array
+    split : {"frame", "random"}
+        ``"frame"`` leaves out each frame in turn. ``"random"`` is the thesis's: `trials` random halves.
+        It trains and tests on the same frames, so whatever marks a frame can pass for its class.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).normal(size=(2, 3, 10, 4))
+    >>> classification_error(noise + np.reshape([0, 20], (2, 1, 1, 1))).mean
+    0.0
+    """
+    check_choice("split", split, ("frame", "random"))
+    values = finite_array("the features", features)
+    if values.ndim != 4 or min(values.shape[:3]) < 2:
+        raise ValueError(
+            "features must be (class, frame, region, feature), with at least two classes, frames and "
+            f"regions, not shape {values.shape}"
+        )
+    if not np.ptp(values, axis=(1, 2)).any():
+        raise ValueError("LDA needs features that vary within a class, and these are constant")
+    if trials < 1:
+        raise ValueError(f"trials must be at least 1, not {trials}")
+    if split == "frame":
+        splits = [frame_split(values.shape, frame) for frame in range(values.shape[1])]
+    else:
+        splits = [random_split(values.shape, each) for each in np.random.default_rng(rng).spawn(trials)]
+    wrong = np.array([wrong for _, wrong in Parallel()(delayed(run_trial)(values, f) for f in splits)])
+    tested = np.array(splits) < 0
+    return Errors(wrong.sum((1, 2, 3)) / tested.sum((1, 2, 3)), wrong.sum((0, 3)) / tested.sum((0, 3)))
+
+
+def mahalanobis(first: ArrayLike, second: ArrayLike) -> float:
+    """J = (μ₁ - μ₂)ᵀ (Σ₁ + Σ₂)⁻¹ (μ₁ - μ₂) between two classes of (region, feature) (Alessandrini 5.8).
+
+    >>> round(mahalanobis([[0], [2]], [[4], [6]]), 6)
+    4.0
+    """
+    a, b = finite_array("the first class", first), finite_array("the second class", second)
+    if a.ndim != 2 or b.shape[1:] != a.shape[1:] or min(len(a), len(b)) < 2:
+        raise ValueError(
+            f"each class is (region, feature), with two regions or more; got {a.shape}, {b.shape}"
+        )
+    # In common units, the pseudo-inverse drops only what is constant or repeated.
+    unit = np.vstack([a, b]).std(axis=0)
+    a, b = (each / np.where(unit > 0, unit, 1) for each in (a, b))
+    gap = a.mean(axis=0) - b.mean(axis=0)
+    return float(gap @ np.linalg.pinv(np.atleast_2d(np.cov(a.T) + np.cov(b.T)), hermitian=True) @ gap)
+
+
+def forward_selection(first: np.ndarray, second: np.ndarray) -> list[int]:
+    """Rank the features of two classes: each next one adds most to the `mahalanobis` distance.
+
+    >>> forward_selection(np.array([[0, 0], [1, 1], [2, 0]]), np.array([[0, 5], [1, 5], [2, 6]]))
+    [1, 0]
+    """
+    chosen: list[int] = []
+    remaining = list(range(first.shape[-1]))
+    while remaining:
+        distances = [mahalanobis(first[:, [*chosen, new]], second[:, [*chosen, new]]) for new in remaining]
+        chosen.append(remaining.pop(int(np.argmax(distances))))
+    return chosen

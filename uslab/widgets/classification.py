@@ -1,0 +1,37 @@
+"""Choose concentrations, and see how well they part in the LDA plane."""
+
+from collections.abc import Mapping
+
+import ipywidgets
+import numpy as np
+from matplotlib.figure import Figure
+
+from uslab.classification import TASKS, random_split
+from uslab.classification.trials import frame_split
+from uslab.plots import classification as plots
+from uslab.widgets.explorer import explorer
+
+
+def class_explorer(features: Mapping[str, np.ndarray], *, rng: np.random.Generator) -> ipywidgets.VBox:
+    """The first set of (class, frame, region, feature) `features` beside another, for the ticked classes."""
+    first, *others = features
+    shape = features[first].shape
+    splits = {"random half": random_split(shape, rng), "one frame left out": frame_split(shape, 0)}
+
+    def draw(method: str, split: str, **ticked: bool) -> Figure:
+        classes = [place for place, name in enumerate(plots.PERCENT) if ticked[name]]
+        if len(classes) < 2:
+            raise ValueError("Tick at least two concentrations.")
+        return plots.planes({name: features[name] for name in (first, method)}, [classes], splits[split])[0]
+
+    boxes = {
+        name: ipywidgets.Checkbox(place in TASKS[4], description=name, indent=False, layout={"width": "6em"})
+        for place, name in enumerate(plots.PERCENT)
+    }
+    methods = [(plots.NAMES[name], name) for name in others]
+    return explorer(
+        draw,
+        **boxes,
+        method=ipywidgets.Dropdown(options=methods, value=others[-1], description="Compare with"),
+        split=ipywidgets.Dropdown(options=list(splits), description="Test on"),
+    )
