@@ -3,7 +3,8 @@
 This is research software, not a medical device.
 """
 
+from uslab.segmentation import indices
 from uslab.segmentation.metrics import Score, score
 from uslab.segmentation.myocardium import Segmentation, segment_myocardium
 
-__all__ = ["Score", "Segmentation", "score", "segment_myocardium"]
+__all__ = ["Score", "Segmentation", "indices", "score", "segment_myocardium"]

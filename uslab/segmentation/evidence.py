@@ -26,6 +26,7 @@ class Settings:
     slopes: tuple[float, float, float]  # the slope, for each sample, at which each of those saturates
     rays: tuple[float, float]  # what one ray counts for, since neighbours are not independent
     shift: tuple[float, float]  # px from the image's edge out to where the border is traced
+    apex_shift: tuple[float, float]  # the same for a very small ring, whose borders the slice blurs
     clarity: tuple[float, float]  # the image is ignored at the first `clarity`, and believed from the second
 
 
@@ -42,20 +43,22 @@ SETTINGS = {
         slopes=(0.15, 0.15, 0.2),
         rays=(0.9, 0.9),
         shift=(0.4, 0.1),
+        apex_shift=(0.0, 0.0),
         clarity=(1.1, 2.0),
     ),
     "mri": Settings(
-        thickness=0.3,
+        thickness=0.33,
         gamma=1.0,
-        locality=0.35,
-        threshold=0.19,
-        papillary=0.035,
-        tolerance=0.055,
-        regions=(1.1, 0.45),
-        edges=(0.8, 3.2, 1.4),
-        slopes=(0.15, 0.075, 0.03),
-        rays=(1.2, 0.35),
-        shift=(0.1, -0.35),
+        locality=0.3,
+        threshold=0.15,
+        papillary=0.045,
+        tolerance=0.07,
+        regions=(0.9, 0.45),
+        edges=(0.9, 2.4, 1.6),
+        slopes=(0.14, 0.04, 0.04),
+        rays=(0.85, 0.35),
+        shift=(0.25, -0.45),
+        apex_shift=(-0.7, 0.0),
         clarity=(0.0, 1.0),
     ),
     "photo": Settings(
@@ -70,6 +73,7 @@ SETTINGS = {
         slopes=(0.2, 0.15, 0.15),
         rays=(0.8, 0.8),
         shift=(0.0, 0.0),
+        apex_shift=(0.0, 0.0),
         clarity=(0.0, 1.0),
     ),
 }

@@ -1,6 +1,7 @@
 """Dice coefficient, Hausdorff distance and root mean square distance (Alessandrini 8.22 to 8.24)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -44,9 +45,7 @@ def score(mask: np.ndarray, reference: np.ndarray, spacing: tuple[float, float] 
     mask, reference = _binary("mask", mask), _binary("reference", reference)
     if mask.shape != reference.shape:
         raise ValueError(f"the mask has shape {mask.shape} but the reference has {reference.shape}")
-    step = finite_array("spacing", 1.0 if spacing is None else spacing)
-    if step.shape not in ((), (2,)) or step.min() <= 0:
-        raise ValueError(f"spacing is a positive size of a pixel, (row, column), not {spacing!r}")
+    step = pixel_size(spacing)
     if not reference.any():
         raise ValueError("the reference is empty")
     if not mask.any():
@@ -76,6 +75,25 @@ def cavity(mask: np.ndarray) -> np.ndarray | None:
     return background[1:-1, 1:-1] == 2 if is_ring else None
 
 
+def distance_to(contours: list[np.ndarray], points: np.ndarray) -> np.ndarray:
+    """How far each of (n, 2) points is from the nearest of some closed, finely sampled contours."""
+    corners = np.concatenate(contours)
+    edges = np.concatenate([np.roll(contour, -1, axis=0) for contour in contours]) - corners
+    # Project each point on the few edges whose middles are nearest.
+    near = KDTree(corners + edges / 2).query(points, k=min(4, len(corners)))[1]
+    offset, edge = points[:, None] - corners[near], edges[near]
+    along = np.clip(np.vecdot(offset, edge) / np.maximum(np.vecdot(edge, edge), 1e-300), 0, 1)
+    return np.linalg.norm(offset - along[..., None] * edge, axis=-1).min(axis=1)
+
+
+def pixel_size(spacing: Any) -> np.ndarray:
+    """A checked (row, column) spacing; one pixel if it is None."""
+    step = finite_array("spacing", 1.0 if spacing is None else spacing)
+    if step.shape not in ((), (2,)) or step.min() <= 0:
+        raise ValueError(f"spacing is a positive size of a pixel, (row, column), not {spacing!r}")
+    return step
+
+
 def _binary(name: str, values: np.ndarray) -> np.ndarray:
     array = np.asarray(values)
     if array.ndim != 2:
@@ -91,18 +109,10 @@ def _dice(first: np.ndarray, second: np.ndarray) -> float:
 
 def _distances(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[float, float]:
     """The Hausdorff distance and the RMSD between two sets of closed contours."""
-    sides = [
-        (np.concatenate(contours), np.concatenate([np.roll(c, -1, axis=0) - c for c in contours]))
-        for contours in (first, second)
-    ]
     largest, typical = [], []
-    for (points, edges), (corners, targets) in (sides, sides[::-1]):
-        # Project each point on the few edges whose middles are nearest.
-        near = KDTree(corners + targets / 2).query(points, k=4)[1]
-        offset, edge = points[:, None] - corners[near], targets[near]
-        along = np.clip((offset * edge).sum(-1) / (edge**2).sum(-1), 0, 1)
-        squared = ((offset - along[..., None] * edge) ** 2).sum(-1).min(axis=1)
-        lengths = np.hypot(*edges.T)
-        largest.append(np.sqrt(squared.max()))
-        typical.append(np.sqrt(np.average(squared, weights=lengths + np.roll(lengths, 1))))
+    for source, target in ((first, second), (second, first)):
+        distance = distance_to(target, np.concatenate(source))
+        arc = np.concatenate([np.hypot(*(np.roll(c, -1, axis=0) - np.roll(c, 1, axis=0)).T) for c in source])
+        largest.append(distance.max())
+        typical.append(np.sqrt(np.average(distance**2, weights=arc)))
     return float(max(largest)), float(np.mean(typical))

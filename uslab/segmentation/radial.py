@@ -24,6 +24,8 @@ _FALL = (2 / _ORDERS[1:]) ** 1.7
 # Prior deviations of the orders 0 to 6: of both borders together, the endocardium alone, the epicardium alone.
 _SPECTRA = np.array([[0.3, 0.3, *0.033 * _FALL], [0.14, 0.035, *0.009 * _FALL], [0, 0, *0.024 * _FALL]])
 _PASSES, _STEPS = 3, 2
+_APEX_TO_BASE = (9, 23)  # px of radius, over which `apex_shift` gives way to `shift`
+_TRACING = 0.5  # px: nobody can place a border more finely
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,8 @@ def search_wall(
     image: np.ndarray, points: np.ndarray, settings: Settings, *, click_error: float = 1.5
 ) -> RadialWall:
     """Find the wall from six clicks whose standard deviation, along each axis, is `click_error` px."""
+    if not 0.01 <= click_error < np.inf:
+        raise ValueError(f"click_error is a standard deviation of at least 0.01 px, not {click_error}")
     center, size = ring.fit_circle(points[:5])
     size = max(size, 2 * THINNEST)
     mean = size * np.array([1 - settings.thickness, 1])
@@ -90,7 +94,9 @@ def _infer(image: np.ndarray, center: np.ndarray, shape: _Shape, settings: Setti
     corner, end = np.maximum(center + 1.6 * radii.max() * np.array([[-1], [1]]), 0).astype(int)
     patch = image[corner[0] : end[0], corner[1] : end[1]] ** settings.gamma
     patch = ndimage.gaussian_filter(patch, _BLUR * shape.size, truncate=2.5)
-    shift, share = np.reshape(settings.shift, (2, 1, 1)), np.reshape(settings.rays, (2, 1))
+    apical = np.interp(shape.size, _APEX_TO_BASE, (1, 0))
+    shift = np.dot([apical, 1 - apical], [settings.apex_shift, settings.shift]).reshape(2, 1, 1)
+    share = np.reshape(settings.rays, (2, 1))
     gap = int(np.ceil(max(THINNEST / shape.size, 0.1) / (_OFFSETS[1] - _OFFSETS[0])))
     moves = []
     for _ in range(_PASSES):
@@ -116,7 +122,7 @@ def _infer(image: np.ndarray, center: np.ndarray, shape: _Shape, settings: Setti
     )
     trust = float(np.interp(found, settings.clarity, (0, 1)))
     variance = trust * variance + (1 - trust) * (clicked_variance + trust * (radii - clicked) ** 2)
-    deviation = np.sqrt(variance + (_ROUGHNESS * shape.size) ** 2)
+    deviation = np.sqrt(variance + (_ROUGHNESS * shape.size) ** 2 + _TRACING**2)
     converged = bool(trust * moves[-1] < 0.02 * shape.size)
     return RadialWall(
         center, clicked + trust * (radii - clicked), deviation, trust, np.array(moves), converged

@@ -1,0 +1,106 @@
+"""Click on a heart and see its wall."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import ipywidgets
+import numpy as np
+from ipympl.backend_nbagg import Canvas, FigureManager
+
+from uslab.frame import Frame
+from uslab.plots import hearts, style
+from uslab.segmentation import indices, score, segment_myocardium, study
+from uslab.segmentation.myocardium import METHODS
+from uslab.segmentation.start import simulate_clicks
+
+
+def click_explorer(cases: Sequence[study.Case | Frame], modality: str) -> ipywidgets.VBox:
+    """Segment from six clicks, or one, on the picture. A bare frame has no reference, and so no scores.
+
+    The children are the controls, a line of text and the canvas. The reference appears with the result.
+    """
+    names = [(getattr(case, "name", f"image {index + 1}"), index) for index, case in enumerate(cases)]
+    image = ipywidgets.Dropdown(options=names, description="Image")
+    count = ipywidgets.Dropdown(options=[("six", 6), ("one", 1)], description="Clicks")
+    method = ipywidgets.Dropdown(options=METHODS, description="Method")
+    simulate = ipywidgets.Button(description="Simulate clicks")
+    clear = ipywidgets.Button(description="Clear")
+    status = ipywidgets.Label()
+    figure, ax = style.subplots(height=5.0)
+    canvas = Canvas(figure)
+    FigureManager(canvas, 0)
+    canvas.header_visible = canvas.toolbar_visible = canvas.resizable = False
+    points: list[np.ndarray] = []
+    rng = np.random.default_rng(0)
+
+    def current() -> tuple[Frame, study.Case | None]:
+        case = cases[image.value]
+        return (case, None) if isinstance(case, Frame) else (case.frame, case)
+
+    def redraw(_: Any = None) -> None:
+        frame, case = current()
+        simulate.disabled = case is None
+        walls: dict[str, Any] = {} if case is None or len(points) < count.value else {"reference": case}
+        try:
+            if len(points) < count.value:
+                status.value = _prompt(len(points), count.value)
+            else:
+                found = segment_myocardium(frame, points, modality, method.value)
+                walls |= {"start": found.start, method.value: found}
+                status.value = _report(found, frame, case)
+        except ValueError as error:
+            status.value = f"{error}. Click to start again."
+        ax.clear()
+        hearts.show_walls(ax, frame, walls, np.array(points), crop=False)
+        canvas.draw_idle()
+
+    def on_click(event: Any) -> None:
+        if event.inaxes is ax:
+            if len(points) == count.value:
+                points.clear()
+            origin, step = hearts.axes_units(current()[0])
+            points.append(((event.ydata, event.xdata) - origin) / step)
+            redraw()
+
+    def restart(source: Any) -> None:
+        points.clear()
+        frame, case = current()
+        if source is simulate and case is not None:
+            points.extend(
+                simulate_clicks(case.endocardium, case.epicardium, frame.shape, rng=rng, count=count.value)
+            )
+        redraw()
+
+    canvas.mpl_connect("button_press_event", on_click)
+    method.observe(redraw, "value")
+    for menu, button in ((image, simulate), (count, clear)):
+        menu.observe(restart, "value")
+        button.on_click(restart)
+    redraw()
+    controls = ipywidgets.HBox([image, count, method, simulate, clear], layout={"flex_flow": "row wrap"})
+    return ipywidgets.VBox([controls, status, canvas])
+
+
+def _prompt(done: int, count: int) -> str:
+    if count == 1:
+        return "Click in the cavity."
+    if done < 5:
+        return (
+            f"Click {done + 1} of 6: on the epicardium (the outer border), spreading five clicks around it."
+        )
+    return "Click 6 of 6: on the endocardium (the inner border)."
+
+
+def _report(found: Any, frame: Frame, case: study.Case | None) -> str:
+    step, unit = hearts.axes_units(frame)[1], "px" if frame.spacing is None else "mm"
+    thickness = indices.wall_thickness(found.endocardium, found.epicardium, step).mean()
+    text = f"Wall {thickness:.1f} {unit}, cavity {indices.cavity_area(found.endocardium, step):.0f} {unit}²."
+    if case is None:
+        return text
+    result, start = (
+        score(mask, study.reference_wall(case), tuple(step)) for mask in (found.mask, found.start)
+    )
+    return (
+        f"Dice {result.dice:.3f} (start {start.dice:.3f}), Hausdorff {result.hausdorff:.1f} {unit}, "
+        f"RMSD {result.rmsd:.1f} {unit}. {text}"
+    )
