@@ -6,9 +6,10 @@ squared standard normals, and the weights are eigenvalues of a matrix no larger 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft
 
 from uslab.frame import check_choice, finite_array
 from uslab.linear import Convolution, wiener_response
@@ -56,6 +57,7 @@ def performance(
     max_rows: int = 6000,
     pairs: int = 500,
     rng: np.random.Generator | int | None = 0,
+    progress: bool = False,
 ) -> Performance:
     """The exact AUC and detectability of an observer, for any two variance maps.
 
@@ -74,7 +76,7 @@ def performance(
         faster, and moves d_A by under 0.2 % in the thesis's tasks.
     max_rows : int
         The largest matrix to factor; the default needs up to 3 GB. A lesion that needs more falls to
-        Monte Carlo with `pairs` and `rng`, and the result's `method` says so.
+        Monte Carlo with `pairs`, `rng` and `progress`, and the result's `method` says so.
 
     Examples
     --------
@@ -91,6 +93,7 @@ def performance(
     noise_power = system.noise_variance if noise is None else _spectrum("noise", noise, blur)
     if np.iscomplexobj(noise_power) or np.min(noise_power) <= 0:
         raise ValueError("the noise power must be positive at every frequency")
+    response: np.ndarray | None
     if isinstance(observer, np.ndarray):
         response = _spectrum("the observer's filter", observer, blur)
     else:
@@ -116,7 +119,9 @@ def performance(
             raise ValueError(
                 "the lesion is too large for max_rows, and Monte Carlo needs white noise"
             ) from None
-        return _simulated(task, system, observer if response is None else response, pairs, rng)
+        return _simulated(
+            task, system, observer if response is None else response, pairs=pairs, rng=rng, progress=progress
+        )
     return Performance(*forced_choice(benign, malignant), neglected=neglect)
 
 
@@ -183,9 +188,7 @@ def _band(blur: Convolution, spectra: list[np.ndarray], neglect: float) -> np.nd
     return np.flatnonzero(~dropped)
 
 
-def _simulated(
-    task: Task, system: System, observer: str | np.ndarray, pairs: int, rng: np.random.Generator | int | None
-) -> Performance:
+def _simulated(task: Task, system: System, observer: str | np.ndarray, **options: Any) -> Performance:
     def statistic(rf: np.ndarray) -> np.ndarray:
         if isinstance(observer, np.ndarray):
             return smith_wagner(system.blur(task.shape).filter(rf, observer), task)
@@ -193,7 +196,8 @@ def _simulated(
             return smith_wagner(converged_filter(rf, task.average, system, 1e-5), task)
         return ideal_statistic(rf, task, system, tolerance=1e-5)
 
-    trials = two_afc(task, system.acquire, {"": statistic}, pairs=pairs, rng=rng)[""]
+    # Single precision is twice as fast, but too coarse to invert a covariance with very little noise.
+    trials = two_afc(task, system if system.snr_db <= 40 else system.acquire, {"": statistic}, **options)[""]
     index = trials.detectability if 0 < trials.auc < 1 else trials.snr
     return Performance(trials.auc, index, trials.snr, "monte-carlo", trials.auc_interval)
 

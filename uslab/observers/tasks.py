@@ -135,7 +135,7 @@ def task_from_masks(
 ) -> Task:
     """A task from two outlines on the RF grid: booleans, or the share of each pixel that the lesion covers.
 
-    S is -`darkness` inside; give a pair for lesions that differ in it, and a negative one for a bright lesion.
+    S is -`darkness` inside. Give a pair if the lesions differ in it; a bright lesion has a negative one.
 
     >>> task_from_masks([[True, False]], [[True, True]], darkness=0.5).difference
     array([[ 0. , -0.5]])
