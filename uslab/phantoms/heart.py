@@ -70,7 +70,7 @@ class _Anatomy:
         )
 
     def radii(self, angle: np.ndarray, contraction: float) -> tuple[np.ndarray, np.ndarray]:
-        """Of the endocardium and the epicardium. The cavity shrinks by up to 27 %, and muscle keeps its area."""
+        """Of both borders. The cavity shrinks by up to 27 %, and muscle keeps its area."""
         ripple = 1 + (np.exp(1j * angle[..., None] * np.arange(1, 6)) @ self.harmonics.T).real
         relaxed = self.radius * ripple[..., 0] * (1 - 0.1 * _lobe(angle, self.septum, 0.45))
         inner = relaxed * (1 - 0.27 * contraction)

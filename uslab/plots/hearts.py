@@ -134,7 +134,7 @@ def against_start(studies: Mapping[str, pd.DataFrame], variants: Sequence[str]) 
 
 
 def sweep(dice: pd.DataFrame, xlabel: str) -> Figure:
-    """Mean Dice, one column for each variant, against the second level of the index; a panel for the first."""
+    """Mean Dice, a column for each variant, against the second level of the index; a panel for the first."""
     figure, axes = style.subplots(1, dice.index.levshape[0], height=3.2, squeeze=False)
     for ax, (title, panel) in zip(axes.flat, dice.groupby(level=0, sort=False), strict=True):
         for name, values in panel.droplevel(0).items():

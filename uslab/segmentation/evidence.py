@@ -129,7 +129,7 @@ def border_scores(
 
 
 def clarity(inside: np.ndarray, outside: np.ndarray, wall: np.ndarray) -> float:
-    """The median step across the endocardium over the texture along the wall's rays; each is (rays, samples)."""
+    """The median step across the endocardium over the texture along the wall's rays."""
     whole = np.isfinite(np.hstack([inside, outside, wall])).all(axis=1)
     if not whole.any():
         return 0.0

@@ -78,7 +78,7 @@ def segment_myocardium(
         Our search along rays, or the level set of Alessandrini's chapter 8.
     **options
         For the radial method: `settings` (``"clean"`` believes the image however faint its border is; or
-        give an `evidence.Settings`) and `click_error`, in px. For the level set: those of `evolve_wall`.
+        give an `evidence.Settings`) and six points' `click_error`. For the level set: those of `evolve_wall`.
 
     Examples
     --------
@@ -112,9 +112,11 @@ def segment_myocardium(
             None,
         )
     else:
+        for name in options:
+            check_choice("a radial option", name, ("settings", "click_error"))
         settings = choose_settings(modality, options.pop("settings", "default"))
         if len(points) == 1:
-            wall = search_around(image, *circles, settings, **options)
+            wall = search_around(image, *circles, settings)
         else:
             wall = search_wall(image, points, settings, **options)
         borders, trust = ring.contours(wall.center, wall.radii), wall.trust

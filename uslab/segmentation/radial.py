@@ -21,7 +21,7 @@ _BLUR = 0.019
 _ROUGHNESS = 0.015  # of a border about its Fourier series
 _ORDERS = np.arange(1, 7)
 _FALL = (2 / _ORDERS[1:]) ** 1.7
-# Prior deviations of the orders 0 to 6: of both borders together, the endocardium alone, the epicardium alone.
+# Prior deviations of orders 0 to 6: of both borders together, the endocardium alone, the epicardium alone.
 _SPECTRA = np.array([[0.3, 0.3, *0.033 * _FALL], [0.14, 0.035, *0.009 * _FALL], [0, 0, *0.024 * _FALL]])
 _PASSES, _STEPS = 3, 2
 _APEX_TO_BASE = (9, 23)  # px of radius, over which `apex_shift` gives way to `shift`

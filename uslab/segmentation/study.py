@@ -16,6 +16,8 @@ from uslab.segmentation.ring import fill
 from uslab.segmentation.start import simulate_clicks, six_point_start
 
 METRICS = ("dice", "hausdorff", "rmsd")
+# The public patients on which the methods' settings were chosen. Report on the others.
+TUNING_PATIENTS = ("SC-HF-I-1", "SC-HF-I-4", "MF0303", "MF0304", "MF0309")
 
 
 class Case(Protocol):
@@ -129,7 +131,7 @@ def interval(values: Any, patients: Any) -> tuple[float, tuple[float, float]]:
     (0.8, 0.55, 1.05)
     """
     values = np.asarray(values, float)
-    mean = float(values.mean())
+    mean = float(values.mean()) if len(values) else np.nan
     shares = np.bincount(np.unique(patients, return_inverse=True)[1], values - mean) / len(values)
     if len(shares) < 2:
         return mean, (np.nan, np.nan)
@@ -153,11 +155,8 @@ def summarise(rows: pd.DataFrame, metrics: Iterable[str] = METRICS) -> pd.DataFr
         line = {}
         for metric in metrics:
             scored = group.dropna(subset=metric)
-            mean, (low, high) = interval(scored[metric], scored["patient"]) if len(scored) else _NO_SCORE
+            mean, (low, high) = interval(scored[metric], scored["patient"])
             line |= {metric: mean, f"{metric} sd": scored[metric].std()}
             line |= {f"{metric} low": low, f"{metric} high": high}
         table[name] = line | {"runs": len(group), **group[["failed", "broken"]].sum()}
     return pd.DataFrame.from_dict(table, orient="index").rename_axis("variant")
-
-
-_NO_SCORE = (np.nan, (np.nan, np.nan))

@@ -1,5 +1,6 @@
 """Click on a heart and see its wall."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +29,8 @@ def click_explorer(cases: Sequence[study.Case | Frame], modality: str) -> ipywid
     status = ipywidgets.Label()
     figure, ax = style.subplots(height=5.0)
     canvas = Canvas(figure)
-    FigureManager(canvas, 0)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # from ipympl's own toolbar
+        FigureManager(canvas, 0)
     canvas.header_visible = canvas.toolbar_visible = canvas.resizable = False
     points: list[np.ndarray] = []
     rng = np.random.default_rng(0)
