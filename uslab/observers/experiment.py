@@ -18,13 +18,14 @@ from uslab.observers import answers
 from uslab.observers.answers import PHASES, SIDES
 from uslab.observers.filters import IMAGES, envelope_image
 from uslab.observers.model import System, Task
-from uslab.observers.tasks import STRENGTHS, thesis_system, thesis_task
+from uslab.observers.tasks import thesis_system, thesis_task
 
 PIXELS, PIXEL = 300, 0.04e-3
 DYNAMIC_RANGE, HEADROOM = 50.0, 10.0
 PRACTICE, STAIRCASE, BLOCK, MOST_PAIRS = 9, 60, 25, 400
 STEP = 2**0.2
-_EASIEST = 8  # times the strength that the Smith-Wagner observer needs
+# The strengths for practice, from which the staircase descends.
+EASIEST = {1: 0.9, 2: 0.4, 3: 1.5e-3, 4: 0.6e-3, 5: 0.2}
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def render_pair(task: Task, system: System, image: str, *, rng: np.random.Genera
 
 
 def next_strength(strength: float, correct: bool) -> float:
-    """Kaernbach's weighted staircase: one step down after a right answer and three up after a wrong one.
+    """A weighted staircase: one step down after a right answer and three up after a wrong one.
 
     It comes to rest where three answers in four are right.
 
@@ -180,7 +181,7 @@ class Session:
         return [row for row in self.rows if row["phase"] == phase]
 
     def _strength(self, phase: str) -> float:
-        easiest, before = _EASIEST * STRENGTHS[self.task], self._answered(phase)
+        easiest, before = EASIEST[self.task], self._answered(phase)
         if phase == "staircase" and before:
             last = before[-1]
             return min(
