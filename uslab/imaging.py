@@ -10,7 +10,12 @@ from uslab.frame import Frame, check_frame
 
 def analytic(rf: np.ndarray) -> np.ndarray:
     """The analytic signal x + j H(x) along depth (Alessandrini 2.24, whose printed sign is reversed)."""
-    return fft.ifft(_one_sided(rf, rf.shape[-2]), rf.shape[-2], axis=-2, overwrite_x=True)
+    spectrum = fft.rfft(rf, axis=-2)
+    spectrum *= -1j
+    signal = rf.astype(spectrum.dtype)
+    # The real inverse drops what is now imaginary at zero and Nyquist frequency, as H does.
+    signal.imag = fft.irfft(spectrum, rf.shape[-2], axis=-2, overwrite_x=True)
+    return signal
 
 
 def estimate_carrier(frame: Frame) -> float:
@@ -78,7 +83,8 @@ def demodulate(frame: Frame, *, decimation: int = 1) -> Frame:
     carrier, rows = _carrier(frame), -(-frame.shape[-2] // decimation)
     bins = _band(carrier * decimation, rows)
     bins = bins[(bins >= 0) & (bins <= rows * decimation // 2)]
-    spectrum = _one_sided(frame.data, rows * decimation)
+    spectrum = fft.rfft(frame.data, rows * decimation, axis=-2)
+    spectrum[..., 1 : (rows * decimation + 1) // 2, :] *= 2
     folded = np.zeros((*frame.shape[:-2], rows, frame.shape[-1]), spectrum.dtype)
     folded[..., bins % rows, :] = spectrum[..., bins, :]
     signal = fft.ifft(folded, axis=-2, overwrite_x=True)
@@ -241,12 +247,6 @@ def _carrier(frame: Frame) -> float:
             f"the centre frequency, {center:g} Hz, is not below the Nyquist frequency, {rate / 2:g} Hz"
         )
     return center / rate
-
-
-def _one_sided(rf: np.ndarray, rows: int) -> np.ndarray:
-    spectrum = fft.rfft(rf, rows, axis=-2)
-    spectrum[..., 1 : (rows + 1) // 2, :] *= 2
-    return spectrum
 
 
 def _band(carrier: float, rows: int) -> np.ndarray:

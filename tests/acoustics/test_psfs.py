@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import fft, stats
+from scipy import fft, signal, stats
 
 from uslab import Frame, acoustics, imaging
 from uslab.acoustics import CARDIAC, RMV_707B, VF10_5
+from uslab.linear import DepthVaryingBlur
 
 GRID = (19.25e-6, 0.1e-3)
 
@@ -129,3 +130,18 @@ def test_psf_refuses_bad_input(options, cause):
 def test_probe_refuses_wrong_units_and_names(change):
     with pytest.raises(ValueError, match=next(iter(change))):
         replace(VF10_5, **change)
+
+
+@pytest.mark.parametrize("varies_with", ["echo", "scatterer"])
+def test_depth_varying_blurs_are_alessandrini_4_13_and_nguyen_b_1(varies_with):
+    depths, x = (0.037, 0.04, 0.043), np.random.default_rng(0).normal(size=(45, 13))
+    psfs = [acoustics.psf(VF10_5, (5e-5, 2e-4), depth=z, shape=(11, 7), kind="iq") for z in depths]
+    patches = [(np.arange(45) // 15 == k)[:, None] for k in range(3)]
+    terms = [
+        patch * signal.convolve(x, h, "same")
+        if varies_with == "echo"
+        else signal.convolve(patch * x, h, "same")
+        for patch, h in zip(patches, psfs, strict=True)
+    ]
+    blur = DepthVaryingBlur(psfs, x.shape, boundary="zero", interpolate=False, varies_with=varies_with)
+    np.testing.assert_allclose(blur.forward(x), sum(terms), atol=1e-12)

@@ -1,5 +1,6 @@
 """The field of a radiating surface, from the Rayleigh integral."""
 
+import math
 from itertools import product
 
 import numba
@@ -36,47 +37,52 @@ def field(
     across, along = (int(np.ptp(paths, axis=axis).max() * wavenumbers.max() / 2) + 3 for axis in (-2, -1))
     surface = probe.surface((across, along + 3), receive_focus)
     step = 2 * np.pi / wavenumbers.max() / _BINS_PER_WAVELENGTH
-    nodes = np.reshape(surface, (len(surface), -1))
+    nodes = np.ascontiguousarray(np.reshape(surface, (len(surface), -1)))
     result = np.empty((len(places), wavenumbers.size), complex)
+    bins = int(1.2 * np.ptp(paths, axis=(1, 2, 3)).max() / step) + 8
     for block in np.array_split(np.arange(len(places)), len(places) // 2048 + 1):
-        first, responses = _impulse_responses(places[block], nodes, step)
-        waves = np.exp(-1j * np.outer(step * np.arange(responses.shape[1]), wavenumbers))
-        result[block] = (responses @ waves.view(float)).view(complex) * np.exp(
-            -1j * np.outer(first, wavenumbers)
-        )
+        first, responses = np.empty(len(block)), np.zeros((len(block), bins))
+        while not _bin_by_arrival(responses, first, places[block], nodes, step, np.empty(nodes.shape[1])):
+            bins *= 2
+            responses = np.zeros((len(block), bins))
+        waves = np.exp(-1j * np.outer(step * np.arange(bins), wavenumbers))
+        result[block] = (responses @ waves.view(float)).view(complex)
+        result[block] *= np.exp(-1j * np.outer(first, wavenumbers))
     # Sharing a node among three bins smoothed the response with a quadratic spline.
     return result[inverse] / np.sinc(wavenumbers * step / (2 * np.pi)) ** 3 / (2 * np.pi)
 
 
 @numba.njit(cache=True, fastmath=True)
-def _impulse_responses(points: np.ndarray, nodes: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
-    first, distance = np.empty(len(points)), np.empty(nodes.shape[1])
-    responses = np.zeros((len(points), 2))
+def _bin_by_arrival(
+    responses: np.ndarray, first: np.ndarray, points: np.ndarray, nodes: np.ndarray, step: float,
+    distance: np.ndarray,
+) -> bool:  # fmt: skip
+    """Fill each point's impulse response and the path of its first bin; False if the bins are too few."""
     for p in range(len(points)):
         low, high = 1e9, -1e9
         for n in range(len(distance)):
             z, x, y = points[p, 0] - nodes[0, n], points[p, 1] - nodes[1, n], points[p, 2] - nodes[2, n]
-            distance[n] = np.sqrt(z * z + x * x + y * y)
+            distance[n] = math.sqrt(z * z + x * x + y * y)
             low, high = min(low, distance[n] + nodes[3, n]), max(high, distance[n] + nodes[3, n])
-        first[p], needed = low - step / 2, int((high - low) / step) + 4
-        if needed > responses.shape[1]:
-            responses = np.concatenate((responses, np.zeros((len(points), needed // 2 + needed))), axis=1)
+        if (high - low) / step + 4 > responses.shape[1]:
+            return False
+        first[p] = low - step / 2
         for n in range(len(distance)):
             position, amplitude = (distance[n] + nodes[3, n] - low) / step, nodes[4, n] / distance[n]
             index = int(position)
             part = position - index
-            responses[p, index] += amplitude * (1 - part) ** 2 / 2
+            responses[p, index] += amplitude * (1 - part) * (1 - part) / 2
             responses[p, index + 1] += amplitude * (0.5 + part * (1 - part))
-            responses[p, index + 2] += amplitude * part**2 / 2
-    return first, responses
+            responses[p, index + 2] += amplitude * part * part / 2
+    return True
 
 
 def corner_paths(probe: Probe, points: np.ndarray, receive_focus: float | None) -> np.ndarray:
     """Paths from a few nodes to the corners of the box round `points`: (corner, element, across, along)."""
-    surface = probe.surface((7, 7), receive_focus)
-    folded = probe.fold(points)
-    corners = np.array(list(product(*zip(folded.min(0), folded.max(0), strict=True))))
-    return np.linalg.norm(corners[:, None, None, None] - np.stack(surface[:3], -1), axis=-1) + surface.delay
+    surface, folded = probe.surface((7, 7), receive_focus), probe.fold(points)
+    corners = np.array(list(product(*({axis.min(), axis.max()} for axis in folded.T))))
+    squares = sum(np.subtract.outer(corners[:, axis], surface[axis]) ** 2 for axis in range(3))
+    return np.sqrt(squares) + surface.delay
 
 
 def check_points(name: str, points: ArrayLike) -> np.ndarray:

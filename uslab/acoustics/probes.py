@@ -1,6 +1,7 @@
 """Transducers, described by their radiating surface. Points are (depth, lateral, elevation) in metres."""
 
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from uslab.frame import SOUND_SPEED, check_choice
 
 # The constant term of each raised-cosine window.
 _WINDOWS = {"none": 1.0, "hamming": 0.54, "hann": 0.5}
+_legendre = cache(roots_legendre)
 
 
 class Surface(NamedTuple):
@@ -164,7 +166,7 @@ Probe = Piston | Array
 
 
 def _gauss(count: int, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
-    nodes, weights = roots_legendre(count)
+    nodes, weights = _legendre(count)
     return low + (nodes + 1) * (high - low) / 2, weights * (high - low) / 2
 
 

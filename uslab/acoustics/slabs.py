@@ -4,6 +4,7 @@ Within a slab, the PSFs of all depths and elevations are mixtures of a dozen or 
 mixed into as many images, and each image takes one two-dimensional convolution.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -114,7 +115,7 @@ def _deposit(
             continue
         i, j, k = int(z), int(x), int(y)
         phase = wavenumber * places[n, 0]
-        value = complex(strengths[n] * np.cos(phase), -strengths[n] * np.sin(phase))
+        value = complex(strengths[n] * math.cos(phase), -strengths[n] * math.sin(phase))
         for row, along in ((i, i + 1 - z), (i + 1, z - i)):
             for column, share in ((j, along * (j + 1 - x)), (j + 1, along * (x - j))):
                 cells[row, column, k] += value * (share * (k + 1 - y))

@@ -1,0 +1,146 @@
+"""Figures of beams, pulses and PSFs."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy import fft
+
+from uslab import imaging
+from uslab.frame import Frame
+from uslab.plots import style
+
+
+def centred(psf: np.ndarray, spacing: tuple[float, float], depth: float) -> Frame:
+    """A PSF as a frame whose central sample lies on the axis at `depth`."""
+    top, left = -(np.array(psf.shape) // 2) * spacing
+    return Frame(psf, "iq" if np.iscomplexobj(psf) else "rf", spacing, origin=(depth + top, left))
+
+
+def frames(panels: Mapping[str, Frame], *, height: float = 3.2, dynamic_range: float = 50.0) -> Figure:
+    """Frames side by side as B-mode images, each below its own peak."""
+    figure, axes = style.subplots(1, len(panels), height=height)
+    for ax, (title, frame) in zip(axes, panels.items(), strict=True):
+        style.show_frame(ax, frame, title=title, dynamic_range=dynamic_range, colorbar=ax is axes[-1])
+    return figure
+
+
+def demodulation(rf: Frame, signals: Mapping[str, np.ndarray], rows: slice) -> Figure:
+    """A stretch of the central line with its envelope, and the spectra of `signals` on the same grid."""
+    assert rf.spacing and rf.row_rate
+    figure, (left, right) = style.subplots(1, 2)
+    depth, line = 1e3 * (rf.origin[0] + rf.spacing[0] * np.arange(rf.shape[0])[rows]), rf.shape[1] // 2
+    left.plot(depth, rf.data[rows, line], linewidth=0.8, label="RF")
+    left.plot(depth, imaging.envelope(rf).data[rows, line], color=style.BLACK, label="envelope")
+    left.set(xlabel="depth (mm)", ylabel="amplitude")
+    megahertz = fft.fftshift(fft.fftfreq(rf.shape[0], 1e6 / rf.row_rate))
+    powers = np.mean(np.abs(fft.fft(list(signals.values()), axis=1)) ** 2, axis=2)
+    for name, power in zip(signals, powers / powers.max(), strict=True):
+        right.plot(megahertz, 10 * np.log10(fft.fftshift(power) + 1e-9), linewidth=1, label=name)
+    right.set(xlabel="frequency (MHz)", ylabel="power (dB)", ylim=(-45, 2))
+    _legend_above(left, right)
+    return figure
+
+
+def beam_slices(widths: pd.DataFrame, slices: Mapping[float, np.ndarray], offsets: np.ndarray) -> Figure:
+    """Beam widths in mm against depth, and the -6 dB contour of each (elevation, lateral) slice."""
+    figure, (left, right) = style.subplots(1, 2, height=3.3, width_ratios=(3, 2))
+    for name, width in widths.items():
+        left.plot(widths.index, width, label=name)
+    left.set(xlabel="depth (mm)", ylabel="-6 dB width (mm)", ylim=(0, None))
+    _legend_above(left)
+    keys = []
+    for (depth, level), color in zip(slices.items(), style.PALETTE[2:], strict=False):
+        right.contour(1e3 * offsets, 1e3 * offsets, level / level.max(), [0.5], colors=color)
+        keys.append(Line2D([], [], color=color, label=f"{1e3 * depth:.0f} mm deep"))
+    right.set(xlabel="lateral (mm)", ylabel="elevation (mm)", aspect="equal")
+    right.legend(handles=keys, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    return figure
+
+
+def wavefronts(delays: Mapping[str, np.ndarray], pictures: Mapping[str, Frame]) -> Figure:
+    """Each scheme's element delays, in seconds, above the wavefronts that they launch."""
+    figure, axes = style.subplots(2, len(delays), height=2.1, height_ratios=(1, 3.3), sharey="row")
+    for (top, bottom), (name, delay) in zip(axes.T, delays.items(), strict=True):
+        top.stairs(1e6 * (delay - delay.min()), fill=True)
+        top.set(title=name, xlabel="element", ylabel="delay (µs)" if top is axes[0, 0] else "")
+        style.show_frame(bottom, pictures[name], dynamic_range=30, colorbar=bottom is axes[1, -1])
+    return figure
+
+
+def rf_psfs(psfs: Mapping[str, Frame]) -> Figure:
+    """RF PSFs on a signed colour scale."""
+    figure, axes = style.subplots(1, len(psfs), height=2.5, sharey=True)
+    for ax, (title, psf) in zip(axes, psfs.items(), strict=True):
+        image = style.show_map(ax, psf.data / np.abs(psf.data).max(), psf, title=title, cmap="RdBu_r")
+        image.set_clim(-1, 1)
+        ax.set_ylabel("axial (mm)" if ax is axes[0] else "")
+    style.add_colorbar(axes[-1], image, "amplitude")
+    return figure
+
+
+def psf_columns(
+    schemes: Mapping[str, Sequence[np.ndarray]], depths: np.ndarray, spacing: tuple[float, float]
+) -> Figure:
+    """One column for each scheme, with its PSF at each depth, every one scaled to its own peak."""
+    panels = {}
+    for name, psfs in schemes.items():
+        rows, columns = psfs[0].shape
+        starts = np.rint((depths - depths[0]) / spacing[0]).astype(int)
+        column = np.zeros((starts[-1] + rows, columns))
+        for start, psf in zip(starts, psfs, strict=True):
+            column[start : start + rows] += np.abs(psf) / np.abs(psf).max()
+        panels[name] = Frame(column, "envelope", spacing, origin=centred(psfs[0], spacing, depths[0]).origin)
+    return frames(panels, height=5.5)
+
+
+def pulses(
+    times: np.ndarray, signals: Mapping[str, np.ndarray], frequencies: np.ndarray, spectra: np.ndarray
+) -> Figure:
+    """Pulses, each scaled to its own peak, beside their spectra on one scale."""
+    figure, (left, right) = style.subplots(1, 2)
+    for row, ((name, signal), spectrum) in enumerate(zip(signals.items(), spectra, strict=True)):
+        left.plot(1e6 * times, signal.real / np.abs(signal).max() - 2 * row)
+        right.plot(frequencies / 1e6, 20 * np.log10(np.abs(spectrum)), label=name)
+    left.set_yticks(-2 * np.arange(len(signals)), list(signals))
+    left.set(xlabel="time after the nominal arrival (µs)")
+    right.set(xlabel="frequency (MHz)", ylabel="level (dB)", ylim=(-70, 3))
+    _legend_above(right)
+    return figure
+
+
+def blur_models(images: Mapping[str, Frame], errors: pd.DataFrame) -> Figure:
+    """B-mode images, and the error of each model of the blur against the length of a segment."""
+    figure, axes = style.subplots(1, len(images) + 1, height=3.6, width_ratios=[1] * len(images) + [1.7])
+    for ax, (title, frame) in zip(axes, images.items(), strict=False):
+        style.show_frame(ax, frame, title=title, dynamic_range=40, colorbar=ax is axes[-2])
+    for (name, error), line in zip(errors.items(), ("o-", "s-", "o--", "s--"), strict=True):
+        axes[-1].loglog(errors.index, error, line, markersize=4, label=name)
+    axes[-1].set_xticks(errors.index, [f"{length:g}" for length in errors.index])
+    axes[-1].set_xticks([], minor=True)
+    axes[-1].set(xlabel="segment length (mm)", ylabel="relative error")
+    _legend_above(axes[-1], columns=1)
+    return figure
+
+
+def psf_profiles(psf: Frame, title: str) -> Figure:
+    """A PSF in dB, with the peak of its envelope along each axis."""
+    assert psf.spacing
+    figure, (left, right) = style.subplots(1, 2)
+    style.show_frame(left, psf, title=title)
+    level = imaging.bmode(psf, dynamic_range=60).data
+    for axis, name in enumerate(("axial", "lateral")):
+        offsets = 1e3 * psf.spacing[axis] * (np.arange(level.shape[axis]) - level.shape[axis] // 2)
+        right.plot(offsets, level.max(1 - axis), label=name)
+    right.axhline(-6, color=style.GREY, linestyle=":", label="-6 dB")
+    right.set(xlabel="offset (mm)", ylabel="level (dB)", ylim=(-60, 2))
+    _legend_above(right)
+    return figure
+
+
+def _legend_above(*axes: Axes, columns: int = 4) -> None:
+    for ax in axes:
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False, columnspacing=1)
