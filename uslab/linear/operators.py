@@ -1,7 +1,7 @@
 """Blur operators H, each with its adjoint. All act on the last two axes, so stacks go through whole."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -64,6 +64,9 @@ class Convolution:
         self.grid = self.shape
         if boundary in margins:
             self.grid = tuple(fft.next_fast_len(int(n), real=True) for n in self.shape + margins[boundary])
+        # A real transform of awkward length costs as much as a complex one, so the other axis is halved.
+        awkward = [fft.next_fast_len(n) != n for n in self.grid]
+        self._halve_rows = self.is_real and awkward[1] and not awkward[0]
         self.domain = self.grid if boundary == "open" else self.shape
 
         # One axis at a time, so that the first pass transforms only the rows that the PSF fills.
@@ -99,10 +102,14 @@ class Convolution:
         """The Fourier transform of `image`, padded with zeros to `grid`."""
         if self.is_real and np.iscomplexobj(image):
             raise ValueError("this operator is real; build it with a complex dtype for IQ data")
+        if self._halve_rows:
+            return _other_half(fft.rfft2(image, s=self.grid[::-1], axes=(-1, -2)).mT, self.grid[0]).mT
         return (fft.rfft2 if self.is_real else fft.fft2)(image, s=self.grid)
 
     def image(self, spectrum: np.ndarray) -> np.ndarray:
         """The inverse of `spectrum`, on `grid`. It may overwrite its argument."""
+        if self._halve_rows:
+            return fft.irfft2(_other_half(spectrum, self.grid[1]), s=self.grid[::-1], axes=(-1, -2))
         return (fft.irfft2 if self.is_real else fft.ifft2)(spectrum, s=self.grid, overwrite_x=True)
 
     def filter(self, image: np.ndarray, response: np.ndarray) -> np.ndarray:
@@ -122,6 +129,13 @@ class Convolution:
         return self.filter(y, self.conjugate)[..., : self.domain[0], : self.domain[1]]
 
 
+def _other_half(spectrum: np.ndarray, columns: int) -> np.ndarray:
+    """From the first half of the columns of a real image's spectrum, the first half of its rows."""
+    rows = np.arange(spectrum.shape[-2] // 2 + 1)
+    mirrored = spectrum[..., -rows, (columns - 1) // 2 : 0 : -1].conj()
+    return np.concatenate([spectrum[..., : len(rows), :], mirrored], axis=-1)
+
+
 def depth_weights(rows: int, segments: int, *, interpolate: bool = True) -> np.ndarray:
     """The diagonals D_k of Alessandrini 4.13 for equal depth segments, as (segment, row).
 
@@ -131,6 +145,8 @@ def depth_weights(rows: int, segments: int, *, interpolate: bool = True) -> np.n
     array([[1.  , 0.75, 0.25, 0.  ],
            [0.  , 0.25, 0.75, 1.  ]])
     """
+    if not 1 <= segments <= rows:
+        raise ValueError(f"{rows} rows cannot be cut into {segments} depth segments")
     position = np.clip((np.arange(rows) + 0.5) * segments / rows - 0.5, 0, segments - 1)
     if not interpolate:
         position = np.floor(position + 0.5)
@@ -166,7 +182,7 @@ class DepthVaryingBlur:
         self.varies_with = varies_with
         # The margin's first half lies below the frame and its second half, wrapping round, above it.
         margin = self.grid[0] - self.shape[0]
-        rows = np.r_[: self.shape[0], [-1] * (margin - margin // 2), [0] * (margin // 2)].astype(int)
+        rows = np.r_[: self.shape[0], [-1] * (margin // 2), [0] * (margin - margin // 2)].astype(int)
         weights = depth_weights(self.shape[0], len(self.blurs), interpolate=interpolate)
         self.weights = weights[:, rows, None].astype(first.transfer.real.dtype)
 
@@ -183,13 +199,13 @@ class DepthVaryingBlur:
     def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
         first = self.blurs[0]
         spectrum = first.spectrum(image)
-        return sum(w * first.image(spectrum * r) for w, r in zip(self.weights, responses, strict=True))
+        parts = (w * first.image(spectrum * r) for w, r in zip(self.weights, responses, strict=True))
+        return reduce(np.add, parts)
 
     def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
         first, weights = self.blurs[0], self.weights[:, : image.shape[-2]]
-        return first.image(
-            sum(first.spectrum(w * image) * r for w, r in zip(weights, responses, strict=True))
-        )
+        parts = (first.spectrum(w * image) * r for w, r in zip(weights, responses, strict=True))
+        return first.image(reduce(np.add, parts))
 
 
 Blur = Convolution | DepthVaryingBlur

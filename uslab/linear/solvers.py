@@ -23,7 +23,7 @@ def wiener_response(transfer: np.ndarray, noise_to_signal: float | np.ndarray) -
     >>> wiener_response(np.array([2.0, 0.0]), 1.0)
     array([0.4, 0. ])
     """
-    return transfer.conj() / (np.abs(transfer) ** 2 + noise_to_signal)
+    return transfer.conj() * (1 / (np.abs(transfer) ** 2 + noise_to_signal))
 
 
 def conjugate_gradient(

@@ -10,7 +10,7 @@ _CHECK_EVERY = 10
 
 
 def solve_l1(
-    blur: Blur, y: np.ndarray, weight: float, *, tolerance: float = 5e-4, max_iterations: int = 2000
+    blur: Blur, y: np.ndarray, weight: float, *, tolerance: float = 1e-3, max_iterations: int = 2000
 ) -> Solution:
     """Minimise ‖y - H x‖² / 2 + weight Σ|x| (Alessandrini 4.23).
 
@@ -65,7 +65,7 @@ def solve_l1(
 
 
 def _penalties(blur: Blur, y: np.ndarray, weight: float) -> tuple[float, float]:
-    """Powers of the weight in standard units, fitted over sparse and dense scenes. They set only the speed."""
+    """Powers of the standardised weight, fitted over sparse and dense scenes. They set only the speed."""
     energy = float(np.mean([np.sum(np.abs(each.psf) ** 2) for each in blur.blurs]))
     standard = weight / (float(np.abs(y).mean()) * energy**0.5)
-    return 0.7 * standard**0.5 / len(blur.blurs), 0.8 * energy * standard**0.75
+    return 0.45 * standard**0.5 / len(blur.blurs), 0.8 * energy * standard**0.7

@@ -1,5 +1,7 @@
 """The Wiener estimate of x from y = H x + noise, exact at the borders of the frame."""
 
+from functools import reduce
+
 import numpy as np
 from scipy import fft
 
@@ -50,14 +52,14 @@ class WienerSolver:
         blur = self.blur
         variance = np.asarray(1 / ratio, y.real.dtype)
         inverses = [1 / (variance.mean() * each.power + 1) for each in blur.blurs]
-        roots = np.sqrt(blur.weights[:, : blur.shape[0]])
+        roots, apply = np.sqrt(blur.weights[:, : blur.shape[0]]), blur.blurs[0].filter
 
         def covariance(z: np.ndarray) -> np.ndarray:
             return blur.forward(variance * blur.adjoint(z)) + z
 
         def periodic_inverse(z: np.ndarray) -> np.ndarray:
             parts = zip(roots, inverses, strict=True)
-            return sum(root * blur.crop(blur.blurs[0].filter(root * z, inverse)) for root, inverse in parts)
+            return reduce(np.add, (root * blur.crop(apply(root * z, inverse)) for root, inverse in parts))
 
         solution = conjugate_gradient(
             covariance,

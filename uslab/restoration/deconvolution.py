@@ -68,8 +68,8 @@ def deconvolve(
     ----------
     psf : (rows, columns) or (segment, rows, columns) array, optional
         Of any gain; a stack holds one for each depth (4.13). If None, the frame is rid of clutter and
-        levelled, each of its depth `segments` (one to four by default) is restored with its own estimated PSF,
-        and the brightness is put back.
+        levelled, each of its depth `segments` (one to four by default) is restored with its own estimated
+        PSF, and the brightness is put back.
     method : {"ggd", "wiener", "laplace", "ggd-em", "predictive"}
         ``"ggd"`` is the posterior mean under a GGD prior of estimated shape. The others are the thesis's:
         4.19, 4.23, Table 5.1 and Table 4.1. ``"predictive"`` is blind, and makes no use of `psf`.

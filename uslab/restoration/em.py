@@ -11,6 +11,8 @@ from uslab.speckle.laws import ggd_scale
 READINGS = ("tied", "free", "mixed")
 SHAPE_BOUNDS = (0.05, 4.0)
 
+Histogram = tuple[np.ndarray, np.ndarray]
+
 
 def expectation_maximisation(
     model: Model,
@@ -40,9 +42,9 @@ def expectation_maximisation(
     def log_magnitude(x: np.ndarray) -> np.ndarray:
         return np.log(np.abs(x) ** 2 + smoothing * model.signal / dimensions) / 2
 
-    def log_prior(logs: np.ndarray, shape: float, scale: float | None = None) -> tuple[float, float]:
+    def log_prior(logs: Histogram, shape: float, scale: float | None = None) -> tuple[float, float]:
         """The mean log density and its scale, which is the likeliest one if none is given."""
-        moment = float(np.exp(shape * logs).mean(dtype=float))
+        moment = float(np.exp(shape * logs[0]) @ logs[1])
         scale = scale or (shape * moment / dimensions) ** (1 / shape)
         volume = np.log(2 * np.pi ** (dimensions - 1) / shape) + special.gammaln(dimensions / shape)
         return -moment / scale**shape - volume - dimensions * np.log(scale), scale
@@ -50,14 +52,13 @@ def expectation_maximisation(
     def tied(shape: float) -> float:
         return float(ggd_scale(shape, model.signal, dimensions))
 
-    def fit_shape(logs: np.ndarray) -> float:
-        logs = logs.astype(float)  # a flat maximum cannot be located in single precision
+    def fit_shape(logs: Histogram) -> float:
         return float(
             optimize.minimize_scalar(
                 lambda value: -log_prior(logs, value, tied(value) if reading == "tied" else None)[0],
                 bounds=SHAPE_BOUNDS,
                 method="bounded",
-                options={"xatol": 1e-4},
+                options={"xatol": 1e-6},
             ).x
         )
 
@@ -67,11 +68,12 @@ def expectation_maximisation(
     x = np.zeros(blur.domain, y.dtype)
     blur.crop(x)[...] = y
     logs, error, converged = log_magnitude(x), misfit(x), False
+    inside = _histogram(blur.crop(logs))
     history: list[float] = []
     shapes: list[float] = []
     while not converged and len(history) < max_iterations:
-        current = float(shape or fit_shape(blur.crop(logs)))
-        prior, scale = log_prior(blur.crop(logs), current, None if reading == "free" else tied(current))
+        current = float(shape or fit_shape(inside))
+        prior, scale = log_prior(inside, current, None if reading == "free" else tied(current))
         before = prior - error
         # E step (5.3), then M step (5.4) by conjugate gradients with Jacobi's preconditioner.
         penalty = float(variance * current / scale**current) * np.exp((current - 2) * logs)
@@ -84,7 +86,16 @@ def expectation_maximisation(
             max_iterations=inner_iterations,
         ).x
         logs, error = log_magnitude(x), misfit(x)
-        history.append(log_prior(blur.crop(logs), current, scale)[0] - error)
+        inside = _histogram(blur.crop(logs))
+        history.append(log_prior(inside, current, scale)[0] - error)
         shapes.append(current)
         converged = bool(abs(history[-1] - before) < tolerance * abs(before))
     return Solution(x, converged, np.array(history)), np.array(shapes)
+
+
+def _histogram(logs: np.ndarray) -> Histogram:
+    """The mean and the share of the values in each narrow bin: quick for the shape fit to sum."""
+    values = logs.ravel()
+    bins = ((values - values.min()) * 500).astype(np.intp)
+    counts, sums = np.bincount(bins), np.bincount(bins, values)
+    return sums[counts > 0] / counts[counts > 0], counts[counts > 0] / len(values)

@@ -37,7 +37,7 @@ def rms(values: np.ndarray) -> float:
 
 
 def taper(shape: tuple[int, ...], share: float = 1.0) -> np.ndarray:
-    """A window of unit mean square that fades a `share` of each axis, to keep the borders out of a spectrum."""
+    """A window of unit mean square that fades a `share` of each axis, to keep borders out of a spectrum."""
     depths = (np.minimum(np.arange(n) + 0.5, n - 0.5 - np.arange(n)) / (share * n) for n in shape)
     rows, columns = (np.sin(np.pi * np.minimum(depth, 0.5)) ** 2 for depth in depths)
     return np.outer(rows / rms(rows), columns / rms(columns)).astype(np.float32)
@@ -147,15 +147,13 @@ def wavelet_noise(data: np.ndarray) -> float:
 
 def _spectral_noise(y: np.ndarray, blur: Blur) -> float:
     """Whittle's likelihood, over groups of frequencies at which the PSF is equally strong."""
-    response = sum(each.power for each in blur.blurs).ravel() / len(blur.blurs)
+    response = np.mean([each.power for each in blur.blurs], axis=0).ravel()
     periodogram = np.abs(blur.blurs[0].spectrum(y * taper(y.shape))).ravel() ** 2 / y.size
     group = (2 * np.log(np.maximum(response / _LEAST_NOISE * 100, 1))).astype(np.intp)
-    counts = np.bincount(group)
     # A geometric mean shrugs off the few strong lines of an offset or of interference.
-    sums = (np.bincount(group, values)[counts > 0] for values in (response, np.log(periodogram + 1e-30)))
-    counts = counts[counts > 0]
-    response, log_power = (total / counts for total in sums)
-    power = np.exp(log_power + np.euler_gamma)
+    sums = np.array([np.bincount(group, values) for values in (None, response, np.log(periodogram + 1e-30))])
+    counts, response, log_power = sums[:, sums[0] > 0]
+    response, power = response / counts, np.exp(log_power / counts + np.euler_gamma)
 
     def signal(ratio: float) -> float:
         return np.average(power / (response + ratio), weights=counts)

@@ -9,7 +9,6 @@ from uslab.linear import Solution, conjugate_gradient
 
 # Sparsity is scored by the mean of log(1 + |r|² / knee), which no single scatterer can dominate.
 _KNEE = 4.0
-_STEPS = 10
 
 
 def unwrap_phase(
@@ -31,10 +30,12 @@ def unwrap_phase(
         raise ValueError("the phase must be a real two-dimensional array, and the weights of the same shape")
     edges = np.minimum(trust[1:], trust[:-1]), np.minimum(trust[:, 1:], trust[:, :-1])
     laplacian = np.add.outer(*(2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in wrapped.shape))
+    laplacian = laplacian.astype(wrapped.dtype)
     laplacian[0, 0] = np.inf
 
     def divergence(steps: list[np.ndarray]) -> np.ndarray:
-        return -sum(np.diff(edges[axis] * steps[axis], axis=axis, prepend=0, append=0) for axis in (0, 1))
+        down, across = (np.pad(edges[k] * steps[k], [(1 - k, 1 - k), (k, k)]) for k in (0, 1))
+        return down[:-1] - down[1:] + across[:, :-1] - across[:, 1:]
 
     return conjugate_gradient(
         lambda surface: divergence([np.diff(surface, axis=axis) for axis in (0, 1)]),
@@ -46,7 +47,7 @@ def unwrap_phase(
 
 
 def bispectrum_phase(rf: np.ndarray, length: int, rows: int) -> np.ndarray:
-    """The pulse's phase, as unit phasors at `rows` frequencies, from the lines' bispectrum (Alessandrini 4.4.1).
+    """The pulse's phase, as unit phasors at `rows` frequencies, from the bispectrum (Alessandrini 4.4.1).
 
     The bispectrum is averaged over pieces of `length` samples. It is proportional to H(ω1) H(ω2) H*(ω1 + ω2),
     so summing it against the current phase over ω2 leaves a better phase at ω1.
@@ -61,14 +62,14 @@ def bispectrum_phase(rf: np.ndarray, length: int, rows: int) -> np.ndarray:
     def climb(phasors: np.ndarray) -> tuple[float, np.ndarray]:
         for _ in range(100):
             votes = (bispectrum * phasors[total]) @ phasors.conj()
-            phasors = unit(phasors + unit(votes))
+            phasors = _unit(phasors + _unit(votes))
         return np.vdot(phasors, votes).real, phasors
 
     side = np.sign(fft.fftfreq(length))
     _, phasors = max((climb(1j ** (turn * side)) for turn in range(4)), key=lambda found: found[0])
     pulse = fft.ifft(magnitude * phasors)
     pulse = np.roll(pulse, length // 2 - np.abs(pulse).argmax())
-    return unit(fft.fft(np.roll(np.pad(pulse, (0, rows - length)), -(length // 2))))[:, None]
+    return _unit(fft.fft(np.roll(np.pad(pulse, (0, rows - length)), -(length // 2))))[:, None]
 
 
 def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray, real: bool) -> np.ndarray:
@@ -89,13 +90,13 @@ def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray, real: bool) -> np.
         whitened.dtype
     )
     start = min(starts, key=lambda phasors: density(phasors)[:, : lines // 2].mean())
-    phasors = _sharpen(whitened, start, lengths, lines // 2)
+    phasors = _sharpen(whitened, start, lengths, lines // 2, steps=10)
 
     held_out = (density(starts[0]) - density(phasors))[:, lines // 2 :]
     gains = [tile.mean() for band in np.array_split(held_out, 6) for tile in np.array_split(band, 3, axis=1)]
     if np.mean(gains) <= 3 * np.std(gains, ddof=1) / np.sqrt(len(gains)):
         return starts[0]
-    phasors = _sharpen(whitened, _sharpen(whitened, phasors, lengths, lines), lengths, lines)
+    phasors = _sharpen(whitened, phasors, lengths, lines, steps=25)
     return phasors * _alignment(whitened * phasors.conj(), real)
 
 
@@ -116,12 +117,15 @@ def _alignment(spectrum: np.ndarray, real: bool) -> np.ndarray:
     return shift * np.exp(0.5j * real * np.angle(np.sum(fft.ifft2(spectrum / shift)[peaks] ** 2)))
 
 
-def _sharpen(whitened: np.ndarray, phasors: np.ndarray, lengths: np.ndarray, lines: int) -> np.ndarray:
+def _sharpen(
+    whitened: np.ndarray, phasors: np.ndarray, lengths: np.ndarray, lines: int, steps: int
+) -> np.ndarray:
     """Make the first `lines` sparser, by correlating the data with the image's own peaks."""
     reach = np.minimum(8 * lengths, np.subtract(whitened.shape, 1) // 2).astype(int)
     near = np.ix_(*(np.arange(-n, n + 1) for n in reach))
-    for _ in range(_STEPS):
-        image = fft.ifft2(whitened * phasors.conj(), overwrite_x=True)[:, :lines]
+    spectrum = whitened * phasors.conj()
+    for _ in range(steps):
+        image = fft.ifft2(spectrum)[:, :lines]
         share = 1 - _KNEE / (_KNEE + np.abs(image) ** 2)
         # Most of what a Gaussian image would give is taken out; it only holds the phase where it is.
         peaks = image * (share - 0.8 * np.mean(share * (2 - share)))
@@ -131,10 +135,13 @@ def _sharpen(whitened: np.ndarray, phasors: np.ndarray, lengths: np.ndarray, lin
         floor = min(3 * np.median(energy), energy.max() / 2)
         correlation[...] = 0
         correlation[near] = patch * (1 - floor / np.maximum(energy, floor))
-        phasors = unit(fft.fft2(correlation, overwrite_x=True))
+        phasors = _unit(fft.fft2(correlation, overwrite_x=True))
+        previous, spectrum = spectrum, whitened * phasors.conj()
+        if abs(np.vdot(previous, spectrum)) > (1 - 3e-4) * np.vdot(spectrum, spectrum).real:
+            break
     return phasors
 
 
-def unit(values: np.ndarray) -> np.ndarray:
+def _unit(values: np.ndarray) -> np.ndarray:
     """Complex numbers scaled to magnitude one; zero stays zero."""
     return values * (1 / (np.abs(values) + 1e-30))

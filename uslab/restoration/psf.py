@@ -1,6 +1,7 @@
 """Estimating the PSF from the echoes alone (Alessandrini 4.4)."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from numbers import Integral
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import fft
 from uslab.frame import Frame, check_choice
 from uslab.restoration.conditioning import SMALLEST_SIDE, complex_signal, condition, speckle_lengths
 from uslab.restoration.model import taper
-from uslab.restoration.phase import bispectrum_phase, sparsest_phase, unit, unwrap_phase
+from uslab.restoration.phase import bispectrum_phase, sparsest_phase, unwrap_phase
 
 PSF_METHODS = ("spectrum", "bispectrum", "cepstrum", "homomorphic")
 _MOST_SEGMENTS = 4
@@ -26,10 +27,10 @@ def estimate_psf(
     Parameters
     ----------
     method : {"spectrum", "bispectrum", "cepstrum", "homomorphic"}
-        ``"spectrum"`` takes the magnitude from the smoothed power spectrum, and the phase that makes the image
-        sparsest, if held-out lines confirm it. The others are the thesis's: ``"bispectrum"`` (4.4.1) finds the
-        axial phase of RF from a skewed reflectivity; ``"cepstrum"`` (4.4.2) and ``"homomorphic"`` (4.4.3) smooth
-        the log spectrum and its unwrapped phase, by truncating the cepstrum or by wavelets.
+        ``"spectrum"`` takes the magnitude from the smoothed power spectrum, and the phase that makes the
+        image sparsest, if held-out lines confirm it. The others are the thesis's: ``"bispectrum"`` (4.4.1)
+        finds the axial phase of RF from a skewed reflectivity; ``"cepstrum"`` (4.4.2) and ``"homomorphic"``
+        (4.4.3) smooth the log spectrum and its unwrapped phase, by truncating the cepstrum or by wavelets.
     phase : bool
         False gives the PSF of zero phase with the estimated magnitude.
     segments : int, optional
@@ -57,7 +58,7 @@ def estimate_psf(
 def segment_psfs(
     data: np.ndarray, segments: int | None, method: str = "spectrum", phase: bool = True
 ) -> np.ndarray:
-    """One PSF for each depth segment of conditioned data. By default a segment is 40 or more speckles deep."""
+    """One PSF for each depth segment of conditioned data; by default each is 40 or more speckles deep."""
     signal = complex_signal(data)
     if segments is None:
         segments = int(np.clip(len(data) / speckle_lengths(signal)[0] / 40, 1, _MOST_SEGMENTS))
@@ -69,7 +70,7 @@ def segment_psfs(
     size = np.max([psf.shape for psf in psfs], axis=0)
     stack = np.array([np.pad(psf, np.outer((size - psf.shape) // 2, [1, 1])) for psf in psfs])
     # Neighbours get blended, so each takes the constant phase of the one above.
-    for above, psf in zip(stack[:-1], stack[1:], strict=True):
+    for above, psf in pairwise(stack):
         psf *= np.exp(1j * np.angle(np.vdot(psf, above)))
     stack = stack.real if real else stack
     return (stack / np.linalg.norm(stack, axis=(1, 2), keepdims=True)).astype(data.dtype)

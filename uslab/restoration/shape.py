@@ -116,7 +116,7 @@ def estimate_shape(frame: Frame, psf: ArrayLike) -> float:
 def whitened_kurtosis(
     frame: Frame, psf: ArrayLike, *, regions: Iterable[Any] | None = None, weight: float | None = None
 ) -> Any:
-    """The excess kurtosis of the reflectivity: 0 for a Gaussian, and inversely proportional to scatterer density.
+    """The reflectivity's excess kurtosis: 0 for a Gaussian, and inversely proportional to scatterer density.
 
     It is (E|r|⁴ - c (E|r|²)²) / (Σ|g|⁴ (E|x|²)²), with c = 3 for RF and 2 for IQ. Returns one number, or an
     array with one for each of the `regions`, which are pairs of slices or boolean masks. `weight` fixes the
@@ -149,7 +149,7 @@ def shape_map(frame: Frame, psf: ArrayLike, *, window: int | tuple[int, int] = 6
         check_positive("window", side)
     whitened = whiten(frame, psf)
     kurtosis = whitened.kurtosis(lambda values: ndimage.uniform_filter(values, window))
-    shapes = np.geomspace(*SHAPE_RANGE[::-1], 400)
+    shapes = np.geomspace(SHAPE_RANGE[1], SHAPE_RANGE[0], 400)
     return np.interp(kurtosis, ggd_kurtosis(shapes, whitened.dimensions), shapes)
 
 
@@ -164,7 +164,7 @@ def ggd_kurtosis(shape: ArrayLike, dimensions: int) -> np.ndarray:
 
 
 def _quadrature(shape: float, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
-    """Magnitudes and probabilities that stand for a GGD of unit mean square; |x / b|^ξ is gamma distributed."""
+    """Magnitudes and probabilities for a GGD of unit mean square, from the gamma law of |x / b|^ξ."""
     order = dimensions / shape
     gamma = np.geomspace(*special.gammaincinv(order, [1e-9, 1 - 1e-12]), 1500)
     masses = special.softmax(order * np.log(gamma) - gamma)
