@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 
 from uslab import files
 from uslab.frame import Frame
@@ -16,6 +17,7 @@ from uslab.segmentation import Segmentation, ring
 from uslab.segmentation.metrics import outlines
 
 if TYPE_CHECKING:
+    from uslab.io import Case
     from uslab.segmentation.cohort import Outcome
 
 _SPARE_COLORS = (style.RED, style.PINK, style.ORANGE, style.BLUE)
@@ -38,7 +40,7 @@ def show_walls(
     crop: bool = True,
     legend: bool = True,
 ) -> None:
-    """Draw named walls over a frame: masks, pairs of contours, or objects that hold the two contours.
+    """Draw named walls on a frame: boolean masks, contours, objects with both contours, or lists of those.
 
     A radial segmentation is shaded to two standard deviations. `crop` closes in on the walls.
     """
@@ -71,7 +73,7 @@ def show_walls(
         corners = np.clip((low + high) / 2 + np.array([-half, half]), *corners)
         if frame.kind == "image":  # bright fat elsewhere would leave the heart dark
             (top, left), (bottom, right) = np.ceil(corners).astype(int)
-            image.set_clim(np.percentile(frame.data[top : bottom + 1, left : right + 1], [0, 99.5]))
+            image.set_clim(*np.percentile(frame.data[top : bottom + 1, left : right + 1], [0, 99.5]))
     across, down = placed(corners, False)
     ax.set(xlim=across, ylim=down[::-1])
     if legend and ax.get_legend_handles_labels()[0]:
@@ -97,7 +99,7 @@ def gallery(panels: Sequence[tuple[str, Frame, Mapping[str, Any], Any]], *, colu
 
 def overlay(outcome: "Outcome") -> Figure:
     """One of a user's cases, whole and close up."""
-    walls = {} if outcome.reference is None else {"reference": outcome.reference}
+    walls: dict[str, Any] = {} if outcome.reference is None else {"reference": outcome.reference}
     method = "level-set" if outcome.found.band is None else "radial"
     walls |= {"start": outcome.found.start, method: outcome.found}
     figure, axes = style.subplots(1, 2, height=4.2)
@@ -116,6 +118,28 @@ def save_outcome(folder: Path, outcome: "Outcome") -> None:
     with files.atomic(folder / "overlays" / f"{outcome.case.stem}.png") as path:
         figure.savefig(path, dpi=90)
     figure.clear()  # a figure's cycles would hold its images until the collector came by
+
+
+def saved_overlay(folder: Path, case: "Case") -> Figure:
+    """The picture that `save_outcome` wrote for a case."""
+    figure = Figure(figsize=(9, 4.2))
+    ax = figure.add_axes((0, 0, 1, 1))
+    ax.imshow(imread(folder / "overlays" / f"{case.stem}.png"))
+    ax.set_axis_off()
+    return figure
+
+
+def unrolled(frame: Frame, walls: Mapping[str, Any], points: np.ndarray, radii: pd.DataFrame) -> Figure:
+    """Walls on their frame, beside estimates of one border's radius at `ring.ANGLES`, one to a column."""
+    figure, (left, right) = style.subplots(1, 2, height=4.2)
+    show_walls(left, frame, walls, points)
+    looks = {"steepest rise": (".", style.GREY), "smoothed": ("--", style.BLUE)}
+    for name, values in radii.items():
+        marks, color = looks.get(name, ("-", style.COLORS.get(name)))
+        right.plot(np.degrees(ring.ANGLES), values, marks, color=color, label=name)
+    right.set(xlabel="angle from straight down (degrees)", ylabel="radius (px)")
+    right.legend(ncols=2, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return figure
 
 
 def against_start(studies: Mapping[str, pd.DataFrame], variants: Sequence[str]) -> Figure:
@@ -147,4 +171,6 @@ def sweep(dice: pd.DataFrame, xlabel: str) -> Figure:
 def _contours(wall: Any) -> list[np.ndarray]:
     if hasattr(wall, "endocardium"):
         return [wall.endocardium, wall.epicardium]
-    return outlines(wall) if isinstance(wall, np.ndarray) and wall.ndim == 2 else list(wall)
+    if isinstance(wall, np.ndarray) and wall.ndim == 2:
+        return outlines(wall) if wall.dtype == bool else [wall]
+    return [contour for part in wall for contour in _contours(part)]

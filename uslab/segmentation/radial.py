@@ -85,8 +85,14 @@ def search_wall(
 
 def search_around(image: np.ndarray, center: np.ndarray, radii: np.ndarray, settings: Settings) -> RadialWall:
     """Find the wall near two circles, of which only the inner has been measured."""
-    points = center + radii[0] * ring.directions(2 * np.pi * np.arange(5) / 5)
-    return _infer(image, center, _Shape(center, radii, points, [0] * 5, 0.1 * radii[1]), settings)
+    # The first search corrects the guess of the heart's size, which sets the scale of the second.
+    for _ in range(2):
+        points = center + radii[0] * ring.directions(2 * np.pi * np.arange(5) / 5)
+        wall = _infer(image, center, _Shape(center, radii, points, [0] * 5, 0.1 * radii[1]), settings)
+        inner, outer = map(ring.fit_circle, ring.contours(wall.center, wall.radii))
+        center = np.clip(inner[0], 0, np.subtract(image.shape, 1))
+        radii = np.array([inner[1], max(outer[1] + 1, inner[1] + 4)])
+    return wall
 
 
 def _infer(image: np.ndarray, center: np.ndarray, shape: _Shape, settings: Settings) -> RadialWall:

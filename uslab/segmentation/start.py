@@ -13,7 +13,11 @@ from uslab.segmentation.ring import wall_mask
 _THINNEST_START = 2.0  # px
 # The image's power, its blur in samples, the share of the contrast that ends a ray, the pixels of cavity
 # that trabeculae hide, and the wall's thickness over the cavity's radius.
-_CAVITY = {"echo": (0.35, 3.0, 0.3, 0, 0.5), "mri": (1.0, 0.7, 0.4, 2, 0.3), "photo": (1.0, 1.5, 0.3, 0, 0.5)}
+_CAVITY = {
+    "echo": (0.35, 3.0, 0.3, 0, 0.45),
+    "mri": (1.0, 0.7, 0.4, 2, 0.3),
+    "photo": (1.0, 1.5, 0.3, 0, 0.5),
+}
 
 
 @dataclass(frozen=True, eq=False)

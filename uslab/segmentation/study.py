@@ -152,7 +152,7 @@ def summarise(rows: pd.DataFrame, metrics: Iterable[str] = METRICS) -> pd.DataFr
     """For each variant: each metric's mean, deviation over images and `interval`, and what went wrong."""
     table = {}
     for name, group in rows.groupby("variant", sort=False):
-        line = {}
+        line: dict[str, float] = {}
         for metric in metrics:
             scored = group.dropna(subset=metric)
             mean, (low, high) = interval(scored[metric], scored["patient"])
