@@ -60,16 +60,16 @@ def walk(phasors: np.ndarray, fits: Sequence[speckle.Fit]) -> Figure:
 
 def fit_panels(panels: Mapping[str, Sequence[speckle.Fit]]) -> Figure:
     """Histograms under their fits, two a row."""
-    figure, axes = style.subplots(len(panels) // 2, 2)
-    for ax, (title, fits) in zip(axes.flat, panels.items(), strict=True):
+    figure, _ = style.subplots(-(-len(panels) // 2), min(len(panels), 2))
+    for ax, (title, fits) in zip(figure.axes, panels.items(), strict=True):
         draw_fits(ax, fits, title)
     return figure
 
 
 def quantile_panels(panels: Mapping[str, Sequence[speckle.Fit]]) -> Figure:
     """Q-Q plots, side by side."""
-    figure, axes = style.subplots(1, len(panels), height=3.4)
-    for ax, (title, fits) in zip(axes, panels.items(), strict=True):
+    figure, _ = style.subplots(1, len(panels), height=3.4)
+    for ax, (title, fits) in zip(figure.axes, panels.items(), strict=True):
         for fit in fits:
             ax.plot(*speckle.quantile_pairs(fit), ".", color=style.COLORS[fit.law], label=NAMES[fit.law])
         ax.axline((0, 0), slope=1, color=style.GREY, linewidth=1)
@@ -123,7 +123,7 @@ def regions(frame: Frame, masks: Mapping[str, np.ndarray]) -> Figure:
 
 def maps(frame: Frame, shapes: Mapping[str, tuple[np.ndarray, float]]) -> Figure:
     """A frame beside maps of shape. Each comes with the value for fully developed speckle, drawn in white."""
-    figure, axes = style.subplots(1, 1 + len(shapes), height=3.8)
+    figure, axes = style.subplots(1, 1 + len(shapes), height=3.6, sharey=True)
     style.show_frame(axes[0], frame, title="B-mode")
     for ax, (name, (values, developed)) in zip(axes[1:], shapes.items(), strict=True):
         image = style.show_map(

@@ -5,6 +5,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from uslab import speckle
+from uslab.frame import Frame
 from uslab.phantoms.speckle import random_walk
 from uslab.plots import speckle as plots
 from uslab.widgets.explorer import explorer, slider
@@ -23,3 +24,14 @@ def walk_explorer() -> ipywidgets.VBox:
     return explorer(
         draw, scatterers=slider("scatterers a cell", 3, 1, 50, 1), seed=slider("draw", 0, 0, 20, 1)
     )
+
+
+def map_explorer(envelope: Frame, window: tuple[int, int]) -> ipywidgets.VBox:
+    """The size of the window, as a multiple of `window`, against the map of m."""
+
+    def draw_map(factor: float) -> Figure:
+        rows, columns = (round(factor * side) for side in window)
+        shapes = speckle.parametric_map(envelope, "nakagami", (rows, columns)).shape
+        return plots.maps(envelope, {f"Nakagami m, {rows} × {columns} px": (shapes, 1)})
+
+    return explorer(draw_map, factor=slider("window size", 1.0, 0.5, 3.0, 0.25))

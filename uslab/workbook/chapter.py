@@ -23,11 +23,15 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class DataMissing(Exception):
-    """Stops a notebook whose public data has not been fetched. The runner counts it as skipped."""
+class Stop(Exception):
+    """Ends a notebook early with a sentence instead of a traceback. The runner counts it as finished."""
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]
+
+
+class DataMissing(Stop):
+    """Stops a notebook whose public data has not been fetched. The runner counts it as skipped."""
 
 
 class Chapter:
@@ -103,6 +107,8 @@ class Chapter:
     ) -> None:
         """Record the measurement for a claim of the ledger, with its 95 % interval if it was sampled."""
         check_choice("the claim", name, ledger.claims(self.name))
+        if self._record["skipped"]:
+            return
         if np.isnan(measured):
             raise ValueError(f"claim {name} was measured as NaN")
         low, high = (None, None) if interval is None else map(float, interval)
@@ -111,15 +117,14 @@ class Chapter:
         self._save()
 
     def skip_claims(self, reason: str) -> None:
-        """Mark the claims that this run leaves unmeasured as skipped."""
+        """Record no more claims, as when the reader's data replaces ours, and mark the rest as skipped."""
         self._record["skipped"] = reason
         self._save()
 
     def require(self, *sets: str) -> None:
         """Stop here, saying how to get them, unless these public data sets are present."""
         if missing := " ".join(name for name in sets if not datasets.available(name)):
-            self.skip_claims(f"Needs public data: run `uslab fetch {missing}`.")
-            raise DataMissing(self._record["skipped"])
+            raise DataMissing(f"Needs public data: run `uslab fetch {missing}`.")
 
     def ledger(self) -> None:
         """Show this notebook's claims with their verdicts."""

@@ -47,7 +47,7 @@ def execute(source: Path, parameters: dict[str, Any], folder: Path) -> dict[str,
         except papermill.PapermillExecutionError as error:
             if error.ename == "DataMissing":
                 outcome.update(status="skipped", error=error.evalue)
-            else:
+            elif error.ename != "Stop":
                 outcome.update(
                     status="failed", error=f"cell {error.exec_count}: {error.ename}: {error.evalue}"
                 )

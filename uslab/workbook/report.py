@@ -36,8 +36,8 @@ def summary(folder: Path) -> dict[str, Any]:
     notebooks = []
     for name, entry in run["notebooks"].items():
         recorded = record.read(folder / name)
-        broken = entry["status"] in ("failed", "interrupted")
-        rows = ledger.rows(name, recorded, f"Not measured: notebook {entry['status']}." if broken else "")
+        reasons = {"finished": "", "skipped": entry["error"]}
+        rows = ledger.rows(name, recorded, reasons.get(entry["status"], "The notebook did not finish."))
         results = {
             key: {"name": key, "notebook": name, **value} for key, value in recorded["results"].items()
         }
@@ -47,7 +47,6 @@ def summary(folder: Path) -> dict[str, Any]:
             {
                 **entry,
                 "name": name,
-                "broken": broken,
                 "has_page": (folder / name / f"{name}.html").exists(),
                 "cells": entry.get("cells", {}),
                 "results": results,

@@ -39,30 +39,31 @@ def compare(folder: Path, reference: Path = REFERENCE) -> Comparison:
     ours, theirs = (_read(each / "claims.csv").set_index("id") for each in (folder, reference))
     result = Comparison()
     for name, entry in run["notebooks"].items():
-        expected = record.read(reference / name)
+        if name not in known or entry["status"] not in ("finished", "skipped"):
+            expected = "finished" if name in known else "absent"
+            result.moved.append(Difference(name, "notebook", expected, f"{entry['status']} {entry['error']}"))
+            continue
         our_claims, their_claims = (table[table.notebook == name] for table in (ours, theirs))
-        if name not in known:
-            result.moved.append(Difference(name, "notebook", "absent", entry["status"]))
-        elif entry["status"] == "skipped":
-            result.skipped += list(our_claims.index[our_claims.verdict == "skipped"])
-        elif entry["status"] != "finished":
-            result.moved.append(
-                Difference(name, "notebook", "finished", f"{entry['status']}: {entry['error']}")
+        our_tables, their_tables = (_tolerances(each / name) for each in (folder, reference))
+        if entry["status"] == "skipped":  # It is judged on whatever it did before it ran out of data.
+            skipped = our_claims.index[our_claims.verdict == "skipped"]
+            our_claims, their_claims = (
+                each.drop(skipped, errors="ignore") for each in (our_claims, their_claims)
             )
-        else:
-            tables = {key: value for key, value in expected["results"].items() if value["kind"] != "picture"}
-            found = list(_compare_claims(our_claims, their_claims, expected["claims"]))
-            for key, tolerance in tables.items():
-                found += _compare_tables(
-                    folder / name / f"{key}.csv", reference / name / f"{key}.csv", tolerance
-                )
-            recorded = record.read(folder / name)["results"]
-            added = [key for key in recorded if key not in tables and recorded[key]["kind"] != "picture"]
-            found += [(key, "absent", "present") for key in added]
-            result.moved += [Difference(name, *difference) for difference in found]
-            result.claims += len(their_claims)
-            result.tables += len(tables)
+            their_tables = {key: value for key, value in their_tables.items() if key in our_tables}
+            result.skipped += list(skipped)
+        found = list(_compare_claims(our_claims, their_claims, record.read(reference / name)["claims"]))
+        found += [(key, "absent", "present") for key in our_tables if key not in their_tables]
+        for key, tolerance in their_tables.items():
+            found += _compare_tables(folder / name / f"{key}.csv", reference / name / f"{key}.csv", tolerance)
+        result.moved += [Difference(name, *difference) for difference in found]
+        result.claims += len(their_claims)
+        result.tables += len(their_tables)
     return result
+
+
+def _tolerances(folder: Path) -> dict[str, Any]:
+    return {key: value for key, value in record.read(folder)["results"].items() if value["kind"] != "picture"}
 
 
 def _compare_claims(ours: pd.DataFrame, theirs: pd.DataFrame, tolerances: dict[str, Any]) -> Iterator[tuple]:
