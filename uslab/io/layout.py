@@ -1,0 +1,179 @@
+"""Opening a file of any format, and finding the frame, the depth axis and the kind of signal in it."""
+
+import math
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uslab.io import containers, images
+from uslab.io.stored import MAX_FRAME_VALUES, MAX_STACK_VALUES, Selection, Stored
+
+Index = int | tuple[int, ...] | str | None
+
+CONTAINERS = {".npy": containers.npy, ".npz": containers.npz, ".mat": containers.mat}
+CONTAINERS |= dict.fromkeys((".h5", ".hdf5", ".hdf"), containers.hdf5)
+PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+IMAGES = {".dcm": images.dicom, ".nii": images.nifti, ".nii.gz": images.nifti}
+IMAGES |= dict.fromkeys((".mha", ".mhd"), images.metaimage)
+_SHORTEST_SIDE = 16  # an axis shorter than this is more likely to count frames than lines
+
+
+def suffix(path: Path) -> str:
+    """In lower case, and with both parts of ``.nii.gz``."""
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+
+
+def open_stored(
+    path: Path, files: ExitStack, key: str | None, *, beamformed: bool = True, mask: bool = False
+) -> Stored:
+    """The array of a file, to be read while `files` is open."""
+    if path.is_dir():
+        raise ValueError("it is a folder; give one of its files, or list them in a table of cases")
+    with path.open("rb") as file:
+        start = file.read(132)
+    if not start:
+        raise ValueError("it is empty")
+    ending = ".dcm" if start[128:] == b"DICM" else suffix(path)
+    if ending in CONTAINERS:
+        return containers.choose(dict(CONTAINERS[ending](path, files)), key, beamformed)
+    if key:
+        raise ValueError(f"key={key!r} picks a variable of a .mat, .npz or HDF5 file; leave it out here")
+    if ending in PICTURES:
+        return images.picture(path, files, mask)
+    if ending in IMAGES:
+        return IMAGES[ending](path, files)
+    if start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00" and not ending[1:].isalpha():
+        return images.dicom(path, files)  # without the preamble, it starts at a tag of group 2 or 8
+    if ending in (".csv", ".tsv", ".txt"):
+        raise ValueError("it is text, not an image: read_points and read_cases read such tables")
+    raise ValueError(
+        f"uslab reads {', '.join([*CONTAINERS, *IMAGES, *PICTURES])}. It does not parse a vendor's raw or"
+        " video file: export beamformed frames to .mat, .npy or DICOM with the vendor's own software"
+    )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a frame, or a stack, lies in a stored array."""
+
+    depth: int
+    lateral: int
+    where: Selection
+
+    def take(self, stored: Stored) -> np.ndarray:
+        """The values, as (axial, lateral) or (frame, axial, lateral)."""
+        values = self._arrange(np.asarray(stored.read(self.where)))
+        return values if values.ndim == 2 else values.reshape(-1, *values.shape[-2:])
+
+    def put(self, array: np.ndarray, values: np.ndarray) -> None:
+        """The reverse of `take`: write values into an array of the stored shape."""
+        view = self._arrange(array[self.where])
+        view[...] = values.reshape(view.shape)
+
+    def shape(self, stored: Stored) -> tuple[int, ...]:
+        """Of what `take` returns."""
+        plane = stored.shape[self.depth], stored.shape[self.lateral]
+        count = math.prod(n for n, part in zip(stored.shape, self.where, strict=True) if part == slice(None))
+        return plane if count == math.prod(plane) else (count // math.prod(plane), *plane)
+
+    def _arrange(self, values: np.ndarray) -> np.ndarray:
+        kept = [axis for axis, part in enumerate(self.where) if part == slice(None)]
+        return np.moveaxis(values, (kept.index(self.depth), kept.index(self.lateral)), (-2, -1))
+
+
+def locate(
+    stored: Stored, index: Index, depth_axis: int | None, frame_axis: int | None, *, rf: bool = False
+) -> Layout:
+    """Decide which axes are depth, lines and frames, and note in `stored.assumed` what was not given."""
+    shape = stored.shape
+    axes = [axis for axis, n in enumerate(shape) if n > 1]
+    if len(axes) < 2:
+        raise ValueError(f"its array of shape {shape} is not an image")
+    counted = None if frame_axis is None else _axis("frame_axis", frame_axis, shape)
+    free = [axis for axis in axes if axis != counted]
+    ends = [free[:2], free[-2:]] if stored.frames_last else [free[-2:], free[:2]]
+    if min(math.prod(shape[axis] for axis in end) for end in ends) > MAX_FRAME_VALUES:
+        raise ValueError(f"its header declares {shape} values, above the size limit of 8192 by 8192 a frame")
+    usual, other = (min(shape[axis] for axis in end) for end in ends)
+    if not stored.picture and usual < _SHORTEST_SIDE <= other:
+        ends.reverse()
+    if depth_axis is not None or stored.depth_axis is not None:
+        depth = _axis("depth_axis", stored.depth_axis if depth_axis is None else depth_axis, shape)
+    else:
+        depth = _band_pass_axis(stored, ends[0] if stored.picture else free) if rf else -1
+        if depth >= 0:
+            stored.assumed.append(f"Depth is axis {depth} of {shape}: only there is the spectrum band-pass.")
+        else:
+            depth = ends[0][0]
+            if rf or not stored.picture:
+                stored.assumed.append(
+                    f"Depth was taken to be axis {depth} of {shape}; depth_axis= overrides."
+                )
+    plane = next((end for end in ends if depth in end and len(end) == 2), None)
+    if plane is None:
+        raise ValueError(f"axis {depth} of {shape} cannot be depth; check depth_axis= and frame_axis=")
+    others = [axis for axis in axes if axis not in plane]
+    if others and not stored.picture and frame_axis is None:
+        stored.assumed.append(
+            f"Frames were counted along axis {others[0]} of {shape}; frame_axis= overrides."
+        )
+    chosen = dict(zip(others, _frame(index, shape, others), strict=True))
+    where = tuple(slice(None) if axis in plane else chosen.get(axis, 0) for axis in range(len(shape)))
+    return Layout(depth, plane[plane[0] == depth], where)
+
+
+def _axis(name: str, axis: Any, shape: tuple[int, ...]) -> int:
+    if not isinstance(axis, int | np.integer) or not -len(shape) <= axis < len(shape):
+        raise ValueError(f"{name}={axis!r} is not an axis of its array of shape {shape}, counting from 0")
+    return int(axis) % len(shape)
+
+
+def _frame(index: Index, shape: tuple[int, ...], axes: list[int]) -> Selection:
+    """The position of frame `index` along the axes that count frames."""
+    counts = tuple(shape[axis] for axis in axes)
+    total = math.prod(counts)
+    if index == "all" or (index is None and total == 1):
+        if math.prod(shape) > MAX_STACK_VALUES:
+            raise ValueError(f"its {total} frames are above the size limit for a stack; load them one by one")
+        return (slice(None),) * len(axes)
+    if isinstance(index, int | np.integer) and -total <= index < total:
+        return tuple(map(int, np.unravel_index(index % total, counts))) if axes else ()
+    if (
+        isinstance(index, tuple)
+        and len(index) == len(axes)
+        and all(map(range.__contains__, map(range, counts), index))
+    ):
+        return tuple(map(int, index))
+    wrong = "" if index is None else f", not {index!r}"
+    raise ValueError(
+        f"it holds {total} frame{'s' * (total > 1)} in an array of shape {shape};"
+        f" give index= from 0 to {total - 1}, or 'all' for a stack{wrong}"
+    )
+
+
+def _band_pass_axis(stored: Stored, axes: list[int]) -> int:
+    """The one axis along which the signal oscillates, as RF does in depth; -1 without clear evidence.
+
+    Across lines and frames the spectrum falls from zero frequency. The evidence is the share of the power
+    that lies above the lowest level met so far, which low-frequency clutter beside the echo does not hide.
+    """
+    from scipy import signal
+
+    lines = 256 if len(axes) == 2 and len(stored.shape) == 2 else 48
+    rise = {-1: 0.0}
+    for axis in [axis for axis in axes if stored.shape[axis] >= _SHORTEST_SIDE]:
+        where = [
+            slice(None, None, math.ceil(n / (lines if other in axes else 4)))
+            for other, n in enumerate(stored.shape)
+        ]
+        where[axis] = slice(4096)
+        sample = np.moveaxis(np.asarray(stored.read(tuple(where)), float), axis, -1)
+        length = min(32, sample.shape[-1])
+        _, power = signal.welch(sample - sample.mean(), nperseg=length, detrend=False, return_onesided=False)
+        power = power.reshape(-1, length).mean(axis=0)[: length // 2 + 1]
+        rise[axis] = 1 - np.minimum.accumulate(power).sum() / power.sum() if power.sum() > 0 else 0.0
+    *_, second, best = [-1, *sorted(rise, key=rise.__getitem__)]
+    return best if rise[best] > max(0.25, 3 * rise[second]) else -1

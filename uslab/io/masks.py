@@ -1,0 +1,194 @@
+"""Masks, read onto the grid of their image and written in its geometry."""
+
+import gzip
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uslab.files import atomic
+from uslab.frame import Frame, check_choice
+from uslab.io.frames import find_frame
+from uslab.io.images import FLIP_PATIENT, open_nifti
+from uslab.io.layout import PICTURES, Layout, locate, open_stored, suffix
+from uslab.io.stored import Stored, reading
+
+Like = Frame | str | os.PathLike[str]
+
+_SUFFIXES = {".mha": ".mha", ".mhd": ".mha", ".mat": ".mat"} | dict.fromkeys(PICTURES, ".png")
+_SUFFIXES |= dict.fromkeys((".npy", ".npz", ".h5", ".hdf5", ".hdf"), ".npy")
+# All of a NIfTI header's geometry, and none of its free text.
+_NIFTI_GEOMETRY = ("pixdim", "xyzt_units", "qform_", "sform_", "quatern_", "qoffset_", "srow_")
+
+
+def load_mask(
+    path: str | os.PathLike[str],
+    like: Like,
+    *,
+    label: float | None = None,
+    mask_key: str | None = None,
+    **options: Any,
+) -> np.ndarray:
+    """Read a mask as a boolean array of its frame's shape.
+
+    `like` is the image's path, with the `options` that `load` got (kind, key, index, depth_axis and
+    frame_axis). The mask is then cut and turned as the image was, and flipped if both headers say so.
+    If `like` is a Frame, only the size can be checked, and the options apply to the mask's file.
+
+    Any value but 0 is inside, in grey, RGB or RGBA. A file with several such values needs `label`.
+    `mask_key` names its variable.
+    """
+    path = Path(path).expanduser()
+    image, layout = _image(like, options)
+    with reading(path), ExitStack() as files:
+        stored = open_stored(path, files, mask_key, mask=True)
+        stored.frames_last &= image.frames_last or stored.shape != image.shape
+        index, wanted = options.get("index"), layout.shape(image)
+        if isinstance(like, Frame):
+            own = locate(stored, index, options.get("depth_axis"), options.get("frame_axis"))
+            values = stored.whole()
+            mask = own.take(stored)
+        else:
+            values = _aligned(stored, image)
+            stored.shape, stored.read = values.shape, values.__getitem__
+            if np.squeeze(values).shape == tuple(n for n in image.shape if n > 1):
+                stored.read = values.reshape(image.shape).__getitem__
+                mask = layout.take(stored)
+            else:
+                mask = locate(stored, index if np.squeeze(values).ndim > 2 else None, None, None).take(stored)
+                # A mask drawn on the stored picture is turned with it.
+                if layout.depth > layout.lateral and mask.shape[-2:] == wanted[:-3:-1]:
+                    mask = mask.swapaxes(-1, -2)
+        if mask.shape != wanted:
+            turned = "; it seems to be transposed" if mask.shape[-2:] == wanted[:-3:-1] else ""
+            raise ValueError(f"the mask's shape is {mask.shape} and its image's is {wanted}{turned}")
+        if values.dtype.kind not in "buif" or not np.isfinite(values).all():
+            raise ValueError("a mask must hold real, finite numbers")
+        labels = np.unique(values[values != 0].astype(float).round(3))
+        if (label is None and len(labels) > 1) or (label is not None and label not in labels):
+            listed = ", ".join(f"{value:g}" for value in labels[:12]) or "none"
+            blurred = f" ... ({len(labels)}: was it saved as JPEG, or resized?)" if len(labels) > 12 else ""
+            raise ValueError(f"give label= one of the mask's labels: {listed}{blurred}")
+        return mask != 0 if label is None else mask.astype(float).round(3) == label
+
+
+def _image(like: Like, options: dict[str, Any]) -> tuple[Stored, Layout]:
+    """The header of a mask's image, and where the frame lies in it."""
+    if unknown := options.keys() - {"kind", "key", "index", "depth_axis", "frame_axis"}:
+        raise TypeError(f"unexpected option {min(unknown)!r}")
+    if isinstance(like, Frame):
+        spacing = like.spacing if like.geometry == "cartesian" else None
+        stored = Stored(like.shape, like.data.__getitem__, picture=True, spacing=spacing)
+        return stored, locate(stored, "all", None, None)
+    path = Path(like).expanduser()
+    with reading(path), ExitStack() as files:
+        stored = open_stored(path, files, options.get("key"))
+        return stored, find_frame(stored, **{name: v for name, v in options.items() if name != "key"})
+
+
+def _aligned(mask: Stored, image: Stored) -> np.ndarray:
+    """The mask's values with their axes flipped and ordered like the image's, if both headers place them."""
+    values = mask.whole()
+    if mask.affine is None or image.affine is None:
+        return values
+    from nibabel import orientations
+
+    to_image = np.linalg.solve(image.affine, mask.affine)
+    volume = np.atleast_3d(values.T) if values.ndim > 1 else values
+    turn = orientations.io_orientation(to_image)
+    long = np.flatnonzero(np.array(volume.shape[:3]) > 1)
+    if (turn[long] == np.c_[long, np.ones(len(long))]).all():
+        return values
+    left = to_image @ orientations.inv_ornt_aff(turn, volume.shape)
+    volume = orientations.apply_orientation(volume, turn)
+    far = np.array([*volume.shape[:3], 2]) - 1
+    if not (np.allclose(left[:3, 3], 0, atol=0.25) and np.allclose(left @ far, far, atol=0.25)):
+        raise ValueError(
+            "the mask and its image differ in orientation, and their headers do not place them on one grid;"
+            " resample the mask onto the image, or give it the image's header"
+        )
+    return volume.T
+
+
+def mask_suffix(image: str | os.PathLike[str]) -> str:
+    """The format in which a mask keeps the geometry of this image."""
+    return _SUFFIXES.get(suffix(Path(image)), ".nii.gz")
+
+
+def save_mask(path: str | os.PathLike[str], mask: np.ndarray, like: Like, **options: Any) -> Path:
+    """Write a frame's mask as .nii, .nii.gz, .mha, .npy, .mat (0 and 1) or .png (0 and 255).
+
+    `like` and `options` are as in `load_mask`. The file has the size, axes, spacing, origin and direction of
+    the image, so that a viewer lays one over the other; other frames are empty, and a PNG holds only this
+    one. Nothing else is copied from the image's header.
+    """
+    path = Path(path).expanduser()
+    ending = suffix(path)
+    check_choice("the suffix", ending, (".nii", ".nii.gz", ".mha", ".npy", ".mat", ".png"))
+    image, layout = _image(like, options)
+    mask = np.asarray(mask)
+    if mask.shape != layout.shape(image) or not np.isin(mask, (0, 1)).all():
+        raise ValueError(
+            f"the mask must be boolean, of its frame's shape {layout.shape(image)}, not {mask.shape}"
+        )
+    if ending == ".png" and mask.ndim == 3:
+        raise ValueError("a PNG holds one frame; save the mask of a stack as .nii.gz, .mha, .npy or .mat")
+    values = np.zeros(image.shape, np.uint8)
+    layout.put(values, mask)
+    affine = image.affine
+    if affine is None:
+        steps = np.ones(4)  # 1 is every format's placeholder
+        if image.spacing:
+            steps[: len(image.spacing)] = np.array(image.spacing[::-1]) * 1e3
+        affine = FLIP_PATIENT @ np.diag(steps)
+    with atomic(path) as temporary:
+        if ending == ".png":
+            from PIL import Image
+
+            Image.fromarray(values[layout.where] * 255).save(temporary, "PNG")
+        elif ending == ".mha":
+            _write_metaimage(temporary, values, affine)
+        elif ending.startswith(".nii"):
+            _write_nifti(temporary, values, affine, like)
+        else:
+            from scipy.io import savemat
+
+            with temporary.open("wb") as file:
+                savemat(file, {"mask": values}, do_compression=True) if ending == ".mat" else np.save(
+                    file, values
+                )
+    return path
+
+
+def _write_metaimage(path: Path, values: np.ndarray, affine: np.ndarray) -> None:
+    import SimpleITK as sitk
+
+    placed, size = FLIP_PATIENT @ affine, min(values.ndim, 3)
+    if values.ndim == 2 and placed[2, :2].any():  # an oblique slice needs its third dimension
+        values, size = values[None], 3
+    axes, origin = np.eye(values.ndim), np.zeros(values.ndim)
+    axes[:size, :size], origin[:size] = placed[:size, :size], placed[:size, 3]
+    steps = np.linalg.norm(axes, axis=0)
+    image = sitk.GetImageFromArray(values, isVector=False)
+    image.SetSpacing(steps)
+    image.SetOrigin(origin)
+    image.SetDirection((axes / steps).ravel())
+    sitk.WriteImage(image, str(path), useCompression=True, imageIO="MetaImageIO")
+
+
+def _write_nifti(path: Path, values: np.ndarray, affine: np.ndarray, like: Like) -> None:
+    import nibabel
+
+    image = nibabel.Nifti1Image(values.T, affine)
+    image.header.set_xyzt_units("mm")
+    if not isinstance(like, Frame) and suffix(source := Path(like).expanduser()).startswith(".nii"):
+        with reading(source), ExitStack() as files:
+            original = open_nifti(source, files).header
+        image = nibabel.Nifti1Image(values.T, None)
+        for name in original:
+            if name.startswith(_NIFTI_GEOMETRY):
+                image.header[name] = original[name]
+    with gzip.open(path, "wb") if suffix(path) == ".nii.gz" else path.open("wb") as file:
+        image.to_stream(file)

@@ -1,0 +1,77 @@
+"""What every reader returns: an array that is still in its file, and what the file says about it."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+MAX_FILE_BYTES = 2**32  # 1,800 colour frames of 1024 by 768
+MAX_FRAME_VALUES = 2**26  # 8192 by 8192
+MAX_STACK_VALUES = 2**29  # 4 GiB once they are doubles
+
+Selection = tuple[int | slice, ...]
+
+
+@dataclass
+class Stored:
+    """An array with its axes in the order of its file. Nothing is decoded until `read` is called."""
+
+    shape: tuple[int, ...]
+    read: Callable[[Selection], np.ndarray]
+    kind: str | None = None
+    picture: bool = False  # the format holds images, in the last two axes
+    frames_last: bool = False  # MATLAB's habit
+    depth_axis: int | None = None
+    spacing: tuple[float, ...] | None = None  # metres along the last axes
+    affine: np.ndarray | None = None  # NIfTI's: (column, row, slice, 1) to millimetres
+    options: dict[str, Any] = field(default_factory=dict)  # of `load`, as far as the file gives them
+    conflicts: dict[str, str] = field(default_factory=dict)  # options that it gives twice, differently
+    elements: int | None = None  # of the probe, if it describes a transmission
+    angles: int | None = None  # the length of a list of beam angles
+    assumed: list[str] = field(default_factory=list)
+
+    def whole(self) -> np.ndarray:
+        """The entire array."""
+        return self.read((slice(None),) * len(self.shape))
+
+
+def check_size(shape: tuple[int, ...], item_bytes: int) -> None:
+    """Refuse a header that declares more than any real loop, before anything is allocated."""
+    if (size := math.prod(map(int, shape)) * item_bytes) > MAX_FILE_BYTES:
+        raise ValueError(
+            f"its header declares {tuple(shape)} values, {size / 2**30:.3g} GiB, above the size limit of"
+            f" {MAX_FILE_BYTES // 2**30} GiB; it is corrupt, or must be split"
+        )
+
+
+def grey(colour: np.ndarray, assumed: list[str]) -> np.ndarray:
+    """The luma (ITU-R BT.601) of (..., 3) red, green and blue; a grey image keeps its exact values."""
+    if (colour == colour[..., :1]).all():
+        return colour[..., 0]
+    assumed.append("Colour was reduced to grey; any overlay is now part of the image.")
+    return colour @ np.array([0.299, 0.587, 0.114])
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises into a ValueError or OSError that names the file."""
+    try:
+        # Their warnings quote header values, which may identify a patient.
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except ModuleNotFoundError as error:
+        raise ValueError(f"{path}: this format needs {error.name}; install uslab's 'io' extra") from error
+    except MemoryError as error:
+        raise ValueError(f"{path}: its declared size is too large for this computer's memory") from error
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            raise
+        if type(error) is ValueError:
+            raise ValueError(f"{path}: {error}") from None
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise ValueError(f"{path}: cannot be read, and may be truncated or corrupt ({cause})") from error
