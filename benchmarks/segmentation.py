@@ -71,7 +71,7 @@ def cases():
                 partial(variant, heart, points),
                 f"skimage {peer_name}",
                 partial(rival, heart, points),
-                remark=f"Dice {dice[name]:.3f} against {dice[peer_name]:.3f}; the start has {dice['start']:.3f}",
+                remark=f"Dice {dice[name]:.3f} against {dice[peer_name]:.3f}; start {dice['start']:.3f}",
             )
     click = heart.endocardium.mean(axis=0)
     yield Case("segment_myocardium, radial from one click", partial(ours["radial"], heart, click))

@@ -19,11 +19,12 @@ from uslab.segmentation.ring import ANGLES, RAYS, THINNEST
 _OFFSETS = np.linspace(-0.6, 0.55, 52)  # the samples on a ray, from the middle of the wall
 _BLUR = 0.019
 _ROUGHNESS = 0.015  # of a border about its Fourier series
+_SETTLED = 0.015  # a pass that moves the borders less than this is the last
 _ORDERS = np.arange(1, 7)
 _FALL = (2 / _ORDERS[1:]) ** 1.7
 # Prior deviations of orders 0 to 6: of both borders together, the endocardium alone, the epicardium alone.
 _SPECTRA = np.array([[0.3, 0.3, *0.033 * _FALL], [0.14, 0.035, *0.009 * _FALL], [0, 0, *0.024 * _FALL]])
-_PASSES, _STEPS = 3, 2
+_PASSES, _STEPS = 4, 2
 _APEX_TO_BASE = (9, 23)  # px of radius, over which `apex_shift` gives way to `shift`
 _TRACING = 0.5  # px: nobody can place a border more finely
 
@@ -116,6 +117,8 @@ def _infer(image: np.ndarray, center: np.ndarray, shape: _Shape, settings: Setti
             gradient, curvature = share * _derivatives(scores, grid + shift - radii[..., None], window, gap)
             radii, variance = shape.given(curvature, gradient + curvature * (radii - shape.mean))
         moves.append(np.abs(radii - before).mean())
+        if moves[-1] < _SETTLED * shape.size:
+            break
 
     # A search always finds something. Believe it as far as the endocardium that it found is a clear step.
     across = shape.size * np.linspace(0.02, 0.12, 4)
@@ -129,7 +132,7 @@ def _infer(image: np.ndarray, center: np.ndarray, shape: _Shape, settings: Setti
     trust = float(np.interp(found, settings.clarity, (0, 1)))
     variance = trust * variance + (1 - trust) * (clicked_variance + trust * (radii - clicked) ** 2)
     deviation = np.sqrt(variance + (_ROUGHNESS * shape.size) ** 2 + _TRACING**2)
-    converged = bool(trust * moves[-1] < 0.02 * shape.size)
+    converged = bool(trust * moves[-1] < _SETTLED * shape.size)
     return RadialWall(
         center, clicked + trust * (radii - clicked), deviation, trust, np.array(moves), converged
     )

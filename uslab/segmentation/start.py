@@ -92,8 +92,9 @@ def find_cavity(image: np.ndarray, click: np.ndarray, modality: str) -> tuple[np
     ends, and the outer one is a guess at a usual thickness.
     """
     gamma, blur, departure, hidden, wall = _CAVITY[modality]
+    outward = ring.directions(ring.ANGLES[::2])
     step = max(min(image.shape) / 400, 0.75)
-    distance = np.tile(np.arange(0, min(image.shape) / 2.2, step), (ring.RAYS, 1))
+    distance = np.tile(np.arange(0, min(image.shape) / 2.2, step), (len(outward), 1))
     image = ndimage.gaussian_filter(image**gamma, blur * step, truncate=2.5)
     center, radius = click, 8 * step
     for _ in range(3):
@@ -104,10 +105,8 @@ def find_cavity(image: np.ndarray, click: np.ndarray, modality: str) -> tuple[np
         beyond = change > departure * np.median(change.max(axis=1))
         # A click on a papillary muscle starts outside the blood: look for a step out of it.
         leaves = (np.diff(beyond.astype(int), axis=1) > 0) & (change[:, 1:] > 1e-9)
-        ends = (center + (leaves.argmax(axis=1) + 0.5)[:, None] * step * ring.directions(ring.ANGLES))[
-            leaves.any(axis=1)
-        ]
-        if len(ends) < ring.RAYS / 4:
+        ends = (center + (leaves.argmax(axis=1) + 0.5)[:, None] * step * outward)[leaves.any(axis=1)]
+        if len(ends) < len(outward) / 4:
             raise ValueError("no border surrounds the click; click inside the cavity, or give six points")
         middle = center
         for _ in range(3):
