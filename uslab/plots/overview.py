@@ -1,0 +1,27 @@
+"""The book in one figure."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from uslab.frame import Frame
+from uslab.plots import hearts, speckle, style
+from uslab.speckle import Fit
+
+
+def overview(
+    fits: Sequence[Fit],
+    restored: Mapping[str, Frame],
+    heart: Frame,
+    walls: Mapping[str, Any],
+    lesion: Mapping[str, Frame],
+) -> Figure:
+    """Speckle and segmentation on the left; on the right, two pairs of images before and after filtering."""
+    figure, (upper, lower) = style.subplots(2, 3, height=2.8)
+    speckle.draw_fits(upper[0], fits, "Speckle of sparse tissue")
+    hearts.show_walls(lower[0], heart, walls, title="The wall from six clicks")
+    for axes, pair in ((upper[1:], restored), (lower[1:], lesion)):
+        for ax, (title, frame) in zip(axes, pair.items(), strict=True):
+            style.show_frame(ax, frame, title=title, dynamic_range=40, colorbar=ax is axes[-1])
+    return figure
