@@ -14,6 +14,7 @@ from uslab.restoration.quality import (
     resolution_gain,
     speckle_width,
 )
+from uslab.restoration.scenes import ggd_scene, observe
 from uslab.restoration.shape import (
     Whitened,
     estimate_shape,
@@ -37,8 +38,10 @@ __all__ = [
     "estimate_shape",
     "estimate_variances",
     "ggd_kurtosis",
+    "ggd_scene",
     "model_spectrum",
     "normalised_error",
+    "observe",
     "prediction_error",
     "psf_correlation",
     "resolution_gain",

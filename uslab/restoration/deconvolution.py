@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,8 @@ def deconvolve(
             check_choice(f"an option of {method!r}", name, _OPTIONS[method])
         if name not in ("prior", "reading"):
             check_positive(name, value)
+        if name.endswith("iterations") and not isinstance(value, Integral | None):
+            raise ValueError(f"{name} must be a whole number, not {value!r}")
     options = {name: value for name, value in options.items() if value is not None}
     if psf is not None and segments is not None:
         raise ValueError("segments is for an estimated PSF; give a stack of PSFs, or none")
@@ -108,7 +111,7 @@ def deconvolve(
             raise ValueError("the predictive method has no weight and no noise level")
         if psf is not None:
             Model(frame, psf)  # a bad PSF is an error whatever the method
-        errors, _ = prediction_error(frame.data - frame.data.mean(), **options)
+        errors, _ = prediction_error(frame.data, **options)
         return Restoration(frame.replace(data=errors), 2.0, True, np.empty(0), np.empty(0), None, None)
 
     if noise is None:

@@ -5,7 +5,7 @@ from scipy import optimize, special
 
 from uslab.frame import check_choice
 from uslab.linear import Solution, conjugate_gradient
-from uslab.restoration.model import Model, check_positive
+from uslab.restoration.model import Model
 from uslab.speckle.laws import ggd_scale
 
 READINGS = ("tied", "free", "mixed")
@@ -31,8 +31,6 @@ def expectation_maximisation(
     A given `shape` skips the fit (section 5.2.2). `smoothing` is γ in |x| ≈ sqrt(|x|² + γ σx²).
     """
     check_choice("reading", reading, READINGS)
-    check_positive("smoothing", smoothing)
-    check_positive("inner_iterations", inner_iterations)
     blur, y, dimensions = model.blur, model.y, model.dimensions
     variance = model.noise / dimensions
     target = blur.adjoint(y)

@@ -141,14 +141,19 @@ def wavelet_noise(data: np.ndarray) -> float:
     detail = data
     for axis in np.flatnonzero(np.greater(data.shape, 1)):
         detail = pywt.dwt(detail, "db8", mode="periodization", axis=int(axis))[1]
-    median = np.sqrt(np.log(2)) if np.iscomplexobj(data) else special.ndtri(0.75)
-    return float(np.median(np.abs(detail)) / median)
+    return _gaussian_level(detail)
+
+
+def _gaussian_level(samples: np.ndarray) -> float:
+    median = np.sqrt(np.log(2)) if np.iscomplexobj(samples) else special.ndtri(0.75)
+    return float(np.median(np.abs(samples)) / median)
 
 
 def _spectral_noise(y: np.ndarray, blur: Blur) -> float:
     """Whittle's likelihood, over groups of frequencies at which the PSF is equally strong."""
     response = np.mean([each.power for each in blur.blurs], axis=0).ravel()
-    periodogram = np.abs(blur.blurs[0].spectrum(y * taper(y.shape))).ravel() ** 2 / y.size
+    window = taper(y.shape, 1.0 if response.max() > 1e4 * response.min() else 0.2)  # no more than is needed
+    periodogram = np.abs(blur.blurs[0].spectrum(y * window)).ravel() ** 2 / y.size
     group = (2 * np.log(np.maximum(response / _LEAST_NOISE * 100, 1))).astype(np.intp)
     # A geometric mean shrugs off the few strong lines of an offset or of interference.
     sums = np.array([np.bincount(group, values) for values in (None, response, np.log(periodogram + 1e-30))])
@@ -160,8 +165,9 @@ def _spectral_noise(y: np.ndarray, blur: Blur) -> float:
 
     def cost(log_ratio: float) -> float:
         ratio = np.exp(log_ratio)
-        # The last term settles the tie when a flat PSF cannot tell noise from echoes.
-        return counts @ np.log((response + ratio) * signal(ratio)) + 0.1 * log_ratio
+        # The last term asks for evidence of noise, which a nearly flat PSF cannot tell from echoes.
+        return counts @ np.log((response + ratio) * signal(ratio)) + 2 * log_ratio
 
     best = optimize.minimize_scalar(cost, bounds=(np.log(_LEAST_NOISE / 10), 7), method="bounded")
-    return float(np.exp(best.x) * signal(np.exp(best.x)))
+    # A few strong scatterers can mislead that fit, but the noise cannot exceed the typical sample.
+    return min(float(np.exp(best.x) * signal(np.exp(best.x))), _gaussian_level(y[y != 0]) ** 2)

@@ -24,8 +24,6 @@ def posterior_mean(
     if shape >= 2:  # nothing to gain over a Gaussian prior
         return Solution(wiener.x, wiener.converged, np.empty(0))
     weights = blur.weights[:, : blur.domain[0]]
-    # One variance understates the error near strong scatterers, the more so the sparser they are.
-    caution = 1 + (2 - shape) / 8
     mean, variance, update = np.zeros_like(wiener.x), model.signal, wiener.x
     earlier, pace = blur.crop(wiener.x), 1.4
     history: list[float] = []
@@ -36,15 +34,21 @@ def posterior_mean(
         passed = np.array([(each.power / (each.power + ratio)).mean() for each in blur.blurs])
         share = min(float(passed.mean()), 1 - 1e-6)
         observed = mean + update * (1 / np.tensordot(passed, weights, 1))
+        # One variance understates the error near strong scatterers: more so if they are sparse and blurred.
+        caution = 1 + (2 - shape) * (1 - share) / 7
         spread = caution * variance * (1 / share - 1)
         x, slopes = denoise(observed, spread, shape, model.signal)
+        if step == 1 and share > (0.95 if shape > 0.6 else 0.995):
+            # The blur is all but invertible. Going on would only sharpen guesses at the borders.
+            return Solution(x, wiener.converged, np.empty(0))
         slope = min(max(float(blur.crop(slopes).mean()), 1e-6), 1 - 1e-6)
 
         # The filter step magnifies errors by up to 1 / share, which bounds the stable step.
         damping = pace * min(share, 0.35)
         mean += damping * ((x - slope * observed) * (1 / (1 - slope)) - mean)
-        variance = (0.7 * variance**0.5 + 0.3 * (spread * slope / (1 - slope)) ** 0.5) ** 2
-        variance = min(max(variance, 1e-6 * model.signal), 2 * model.signal)
+        # If the variance fell faster than the mean can follow, scatterers would freeze in the wrong places.
+        target = min(max(spread * slope / (1 - slope), 0.7 * variance), 2 * model.signal)
+        variance += damping * (target - variance)
         if step % 5 == 0:
             history.append(rms(blur.crop(x) - earlier) / model.signal**0.5)
             earlier = blur.crop(x)

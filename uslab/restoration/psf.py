@@ -120,6 +120,9 @@ def _homomorphic(
     shift = np.floor_divide(grid, 2) - np.rint(_centroid(magnitude**2)).astype(int)
     wrapped, weights = (np.roll(a, shift, (0, 1)) for a in (np.angle(spectrum), magnitude / magnitude.max()))
     unwrapped = unwrap_phase(wrapped, np.maximum(weights, 0.1), tolerance=1e-4).x
+    # The delay is a ramp, which periodic smoothing would take for a cliff.
+    for axis, size in enumerate(grid):
+        unwrapped -= np.expand_dims(np.arange(size), 1 - axis) * np.diff(unwrapped, axis=axis).mean()
     return magnitude, np.exp(1j * smooth(np.roll(unwrapped, -shift, (0, 1))))
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage, optimize, special
 
 from uslab.frame import Frame
-from uslab.linear import WienerSolver, wiener_response
+from uslab.linear import WienerSolver, depth_weights, wiener_response
 from uslab.restoration.model import Model, check_positive
 from uslab.speckle.laws import ggd_scale
 
@@ -32,16 +32,17 @@ class Whitened:
         self.image = blur.crop(WienerSolver(blur).solve(model.y, ratio, tolerance=1e-4).x)
         self.power = np.square(np.abs(self.image), dtype=float)
         first = blur.blurs[0]
-        passed = [each.power / (each.power + ratio) for each in blur.blurs]
-        self.responses = [np.abs(first.image(share + 0j)).astype(float) for share in passed]
-        noise = [
-            model.noise * np.sum(np.abs(first.image(wiener_response(each.transfer, ratio))) ** 2, dtype=float)
-            for each in blur.blurs
-        ]
-        energy, fourth = ([np.sum(g**order) for g in self.responses] for order in (2, 4))
+        # A blur that varies is followed at four depths in each segment.
+        depths = 1 if len(blur.blurs) == 1 else min(4 * len(blur.blurs), blur.shape[0])
+        blends = depth_weights(depths, len(blur.blurs)).T
+        transfers = np.tensordot(blends, [each.transfer for each in blur.blurs], 1)
+        filters = wiener_response(transfers, ratio)
+        self._responses = np.abs(first.image(filters * transfers))
+        self._noises = model.noise * np.sum(np.abs(first.image(filters)) ** 2, axis=(1, 2))
+        squares = self._responses**2
         self.noise, self.energy, self.fourth = (
-            np.broadcast_to(np.tensordot(each, blur.weights[:, : blur.shape[0]], 1), blur.shape)
-            for each in (noise, energy, fourth)
+            np.broadcast_to((each @ depth_weights(blur.shape[0], depths))[:, None], blur.shape)
+            for each in (self._noises, squares.sum(axis=(1, 2)), (squares**2).sum(axis=(1, 2)))
         )
         # At the borders the filter sees less, and the fall in power there would pass for sparsity.
         rows, columns = np.minimum(np.floor_divide(first.psf.shape, 2), np.floor_divide(blur.shape, 8))
@@ -66,19 +67,24 @@ class Whitened:
     def shape(self) -> float:
         """The GGD shape whose characteristic function, passed through the filter, matches that of r."""
         wave = np.cos if self.dimensions == 1 else special.j0
-        power = self.power[self.inner]
-        frequency = np.sqrt(self.dimensions / power.mean())
-        measured = wave(frequency * np.sqrt(power)).mean()
-        amplitude = frequency * np.sqrt(self.signal(lambda values: values[self.inner].mean()))
+        signal = self.signal(lambda values: values[self.inner].mean())
+        # It is read at one frequency: the reciprocal of each component's standard deviation.
+        standard = (self.power / (signal * self.energy + self.noise))[self.inner]
+        measured = wave(np.sqrt(self.dimensions * standard / standard.mean())).mean()
         # The many weak taps of g add up to a Gaussian; only the strong ones carry the shape.
-        taps = np.concatenate([np.sort(g[g > g.max() / 50]) for g in self.responses]) * amplitude
+        taps = np.concatenate(
+            [
+                g[g > g.max() / 50] * np.sqrt(self.dimensions / (np.sum(g**2) + noise / signal))
+                for g, noise in zip(self._responses, self._noises, strict=True)
+            ]
+        )
         nodes = np.linspace(0, taps.max(), 33)
 
         def mismatch(log_shape: float) -> float:
             radii, masses = _quadrature(np.exp(log_shape), self.dimensions)
             characteristic = np.maximum(wave(np.outer(nodes[1:], radii)) @ masses, 1e-9)
             excess = np.r_[0, np.log(characteristic) / nodes[1:] ** 2 + 0.5 / self.dimensions]
-            predicted = taps**2 @ np.interp(taps**2, nodes**2, excess) / len(self.responses) - 0.5
+            predicted = taps**2 @ np.interp(taps**2, nodes**2, excess) / len(self._noises) - 0.5
             return np.exp(predicted) - measured
 
         low, high = np.log(SHAPE_RANGE)

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from scipy import signal
+
+from uslab.linear import BOUNDARIES, Convolution, DepthVaryingBlur, WienerSolver, conjugate_gradient, solve_l1
+
+SHAPE = (14, 11)
+
+
+def problem(boundary, dtype, segments=1):
+    rng = np.random.default_rng(0)
+    psfs = (
+        (rng.normal(size=(segments, 5, 3, 2)) @ [0.3, 0.3j] + 1)
+        * np.outer(np.hanning(7)[1:-1], [1, 2, 1])
+        / 4
+    )
+    y = rng.normal(size=(*SHAPE, 2)) @ [1, 1j]
+    psfs, y = (psfs, y) if dtype is complex else (psfs.real, y.real)
+    if segments > 1:
+        blur = DepthVaryingBlur(psfs, SHAPE, boundary=boundary)
+    else:
+        blur = Convolution(psfs[0], SHAPE, boundary=boundary)
+    impulses = np.eye(np.prod(blur.domain), dtype=dtype).reshape(-1, *blur.domain)
+    return blur, blur.forward(impulses).reshape(len(impulses), -1).T, y
+
+
+def test_conjugate_gradients_solve_each_image_of_a_stack():
+    blur, matrix, y = problem("zero", complex)
+    b = np.stack([y, 0 * y, 1e6 * y[::-1]])
+    solution = conjugate_gradient(lambda x: blur.adjoint(blur.forward(x)) + 0.1 * x, b, tolerance=1e-10)
+    expected = np.linalg.solve(matrix.conj().T @ matrix + 0.1 * np.eye(y.size), b.reshape(3, -1).T).T
+    assert solution.converged
+    assert np.allclose(solution.x.reshape(3, -1), expected)
+
+
+def test_an_exact_preconditioner_takes_one_step_and_a_cut_short_run_says_so():
+    diagonal = np.arange(1.0, 13).reshape(3, 4)
+    b = np.ones((3, 4))
+    assert len(conjugate_gradient(diagonal.__mul__, b, preconditioner=(1 / diagonal).__mul__).history) == 2
+    assert not conjugate_gradient(diagonal.__mul__, b, max_iterations=2).converged
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+@pytest.mark.parametrize(("segments", "varying"), [(1, False), (1, True), (3, False)])
+def test_wiener_matches_the_dense_solution(segments, varying, boundary, dtype):
+    blur, matrix, y = problem(boundary, dtype, segments)
+    ratio = np.random.default_rng(1).uniform(0.005, 0.05, blur.domain) if varying else 0.01
+    penalty = np.diag(np.broadcast_to(ratio, blur.domain).ravel())
+    expected = np.linalg.solve(matrix.conj().T @ matrix + penalty, matrix.conj().T @ y.ravel())
+    solution = WienerSolver(blur).solve(y, ratio)
+    assert solution.converged
+    assert np.allclose(solution.x.ravel(), expected, atol=1e-5)
+
+
+def test_the_open_boundary_takes_few_steps_even_at_high_snr():
+    psf = np.outer(signal.windows.gaussian(17, 2), signal.windows.gaussian(13, 1.5)).astype(np.float32)
+    blur = Convolution(psf / np.linalg.norm(psf), (90, 70))
+    y = blur.forward(np.random.default_rng(0).normal(size=blur.domain).astype(np.float32))
+    solution = WienerSolver(blur).solve(y, 1e-4)
+    assert solution.converged and len(solution.history) < 25
+    assert solution.x.dtype == np.float32
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+@pytest.mark.parametrize(("segments", "weight"), [(1, 0.02), (1, 1.0), (2, 0.2)])
+def test_l1_stops_within_a_thousandth_of_the_dual_bound(segments, weight, boundary, dtype):
+    blur, matrix, y = problem(boundary, dtype, segments)
+    precise = y.ravel() - matrix @ solve_l1(blur, y, weight, tolerance=1e-9).x.ravel()
+    dual = precise * min(1, weight / np.abs(matrix.conj().T @ precise).max())
+    bound = np.vdot(dual, y.ravel() - dual / 2).real
+    solution = solve_l1(blur, y, weight)
+    x = solution.x.ravel()
+    assert solution.converged
+    assert bound <= np.sum(np.abs(y.ravel() - matrix @ x) ** 2) / 2 + weight * np.abs(x).sum() < 1.001 * bound
+
+
+def test_l1_limits():
+    blur, _, y = problem("open", complex)
+    assert not solve_l1(blur, y, 1e3).x.any()
+    assert not solve_l1(blur, y, 0.01, max_iterations=20).converged
