@@ -109,7 +109,8 @@ class Session:
         if not 1 <= pairs <= MOST_PAIRS:
             raise ValueError(f"pairs must be 1 to {MOST_PAIRS}, not {pairs}")
         check_choice("pulse", pulse, answers.PULSES)
-        thesis_task(task, strength)
+        if not thesis_task(task, strength).difference.any():
+            raise ValueError("at this strength the two lesions are the same")
         self.task, self.pulse, self.pairs, self.strength = task, pulse, pairs, strength
         self.path = Path(folder) / "2afc_{}_task{}_{}.csv".format(
             re.sub(r"\W", "-", self.observer), task, pulse
@@ -189,8 +190,10 @@ class Session:
             )
         if phase != "test":
             return easiest
-        if before or self.strength is not None:
-            return before[0]["strength"] if before else self.strength
+        if before:
+            return before[0]["strength"]
+        if self.strength is not None:
+            return self.strength
         # The first third is the descent. Quarter octaves keep a class to a few distinct contrasts.
         settled = [row["strength"] / easiest for row in self._answered("staircase")[STAIRCASE // 3 :]]
         return easiest * 2 ** (round(4 * np.log2(settled).mean()) / 4)

@@ -1,6 +1,7 @@
 """Stimuli and results of the 2AFC experiment (notebook 12)."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,10 @@ from uslab.observers.filters import IMAGES
 from uslab.observers.tasks import TASK_NAMES
 from uslab.plots import style
 
-_AXES = {
+_AXES: dict[str, dict[str, Any]] = {
     "correct": {"ylabel": "proportion correct", "ylim": (0.3, 1.02)},
     "efficiency": {"ylabel": "efficiency against the ideal observer", "yscale": "log", "ylim": (1e-5, 3)},
-    "relative": {"ylabel": "efficiency against Smith-Wagner", "yscale": "log", "ylim": (1e-3, 1e4)},
+    "relative": {"ylabel": "efficiency against Smith-Wagner", "yscale": "log", "ylim": (1e-4, 1e2)},
 }
 
 
@@ -24,8 +25,8 @@ def stimuli(pairs: Mapping[str, Frame]) -> Figure:
     figure, axes = style.subplots(2, len(pairs), height=2.7, sharex=True, sharey=True)
     for column, (image, pair) in zip(axes.T, pairs.items(), strict=True):
         for ax, data, truth in zip(column, pair.data, ("benign", "malignant"), strict=True):
-            options = {"dynamic_range": DYNAMIC_RANGE, "colorbar": ax in axes[:, -1]}
-            style.show_frame(ax, pair.replace(data=data), title=f"{IMAGES[image]}, {truth}", **options)
+            frame, title = pair.replace(data=data), f"{IMAGES[image]}, {truth}"
+            style.show_frame(ax, frame, title=title, dynamic_range=DYNAMIC_RANGE, colorbar=ax in axes[:, -1])
             ax.label_outer()
     return figure
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from uslab import imaging
 from uslab.frame import Frame
+from uslab.observers.model import Task
 from uslab.observers.tasks import SPACING
 from uslab.plots import style
 
@@ -58,4 +59,14 @@ def error_curves(curves: pd.DataFrame) -> Figure:
         ax.set_xlabel(error)
     axes[0].set(ylabel="detectability $d_A$", ylim=(0, None))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def outlines(tasks: Mapping[str, Task]) -> Figure:
+    """The difference between the two variance maps of each named task."""
+    figure, axes = style.subplots(1, len(tasks), squeeze=False)
+    for ax, (name, task) in zip(axes[0], tasks.items(), strict=True):
+        grid = Frame(task.difference, "image", task.spacing)
+        shown = style.show_map(ax, task.difference, grid, title=name, cmap="RdBu_r", vmin=-1, vmax=1)
+    style.add_colorbar(axes[0, -1], shown, "$S_2 - S_1$")
     return figure
