@@ -2,7 +2,9 @@
 
 import math
 import re
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache, partial
@@ -13,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from uslab.frame import KINDS
-from uslab.io.stored import Selection, Stored, check_size
+from uslab.io.stored import MAX_FILE_BYTES, Selection, Stored, check_size
 
 Variables = Iterator[tuple[str, Stored]]
 
@@ -32,6 +34,24 @@ _SETTINGS = {
 _PLAUSIBLE = {"sound_speed": (300, 7000), "start_time": (-1e-3, 1e-3)}
 _KIND_NAMES = {"rf": "rf", "rfdata": "rf", "envelope": "envelope", "bmode": "bmode", "image": "image"}
 _CHANNEL_NAMES = re.compile(r"channel_?(data|rf)|rcvdata", re.IGNORECASE)
+# From MathWorks' "MAT-File Format". Cells, structs and objects (1 to 3) cost far more than a pointer each.
+_MATRIX, _COMPRESSED, _MAT_TYPES = 14, 15, {*range(1, 8), 9, *range(12, 19)}
+_MAT_CLASS_BYTES = {
+    1: 64,
+    2: 64,
+    3: 64,
+    4: 4,
+    6: 8,
+    7: 4,
+    8: 1,
+    9: 1,
+    10: 2,
+    11: 2,
+    12: 4,
+    13: 4,
+    14: 8,
+    15: 8,
+}
 CHANNEL_DATA = (
     "this looks like channel data, one signal for each element. uslab does not beamform: do that first, for"
     " example with MUST, PyMUST or USTB, and save the RF or IQ image. If it is one, give beamformed=True"
@@ -65,14 +85,15 @@ def npz(path: Path, files: ExitStack) -> Variables:
 
 def mat(path: Path, files: ExitStack) -> Variables:
     """The variables of a MATLAB file, with the fields of structs and cells, alike in every version."""
-    from scipy.io import loadmat, matlab, whosmat
+    from scipy.io import loadmat, matlab
 
     file = files.enter_context(path.open("rb"))
-    if file.read(4) == b"\x89HDF" or matlab.matfile_version(file)[0] == 2:
+    if file.read(4) == b"\x89HDF" or (version := matlab.matfile_version(file)[0]) == 2:
         yield from hdf5(path, files, matlab=True)
         return
-    for _, shape, matlab_class in whosmat(file):
-        check_size(shape, np.dtype(matlab_class).itemsize if matlab_class in np.sctypeDict else 8)
+    if version == 1:
+        content = memoryview(path.read_bytes())
+        _check_mat(content[128:], "<" if content[126:128] == b"IM" else ">")
     for name, value in loadmat(file).items():
         yield from _walk_mat(name, value)
 
@@ -96,12 +117,17 @@ def hdf5(path: Path, files: ExitStack, matlab: bool = False) -> Variables:
             return
         reverse = matlab or "MATLAB_class" in node.attrs
         check_size(node.shape, node.dtype.itemsize)
-        if reverse and h5py.check_ref_dtype(node.dtype):  # a cell, or a field of a struct array
+        if reverse and h5py.check_ref_dtype(node.dtype):
+            # A cell has a class; a field of a struct array has none, and its number goes before its name.
+            before, after = (name, "") if "MATLAB_class" in node.attrs else (dirname(name), basename(name))
             for number, reference in enumerate(node[()].ravel()):
-                item = file[reference]
-                fields = item.items() if isinstance(item, h5py.Group) else [("", item)]
-                for label, child in fields:
-                    yield from walk(f"{name}/{number}/{label}".rstrip("/"), child)
+                item, place = file[reference], f"{before}/{number}/{after}".rstrip("/")
+                inner: list[str] = []
+                if isinstance(item, h5py.Group):
+                    item.visit(inner.append)
+                yield from walk(place, item)
+                for label in inner:
+                    yield from walk(f"{place}/{label}", item[label])
         elif node.attrs.get("MATLAB_class") in (b"char", "char"):
             yield name, _variable((), np.dtype(str), lambda: "".join(map(chr, node[()].ravel())))
         elif _is_data(node.dtype):
@@ -149,8 +175,8 @@ def _describe(name: str, variables: dict[str, Stored], occupied: set[str]) -> No
         stored.options["kind"] = kind
     if "uslab_frame" in own:  # as `save` wrote it, so that units and axes are certain
         stored.frames_last, stored.picture, stored.depth_axis = False, True, -2
-        for option in {"spacing", "origin", "geometry", "carrier"} & own.keys():
-            stored.options[option] = _scalar(own[option]) or own[option].whole().ravel()
+        stored.options |= {name: _scalar(own.get(name)) for name in ("geometry", "carrier")}
+        stored.options |= {name: own[name].whole().ravel() for name in ("spacing", "origin") if name in own}
     for option, pattern in _SETTINGS.items():
         # A struct that holds another image describes that one, unless ours is inside it.
         found = {
@@ -210,13 +236,33 @@ def _variable(shape: tuple[int, ...], dtype: np.dtype, read: Any, frames_last: b
     return Stored(shape, lambda where: _complex(np.asarray(whole())[where]), frames_last=frames_last)
 
 
+def _check_mat(data: memoryview, order: str) -> None:
+    """Go through the tags of a v5 file first: scipy trusts their sizes and types, and crashes on bad ones."""
+    while len(data) >= 8:
+        code, length = struct.unpack_from(f"{order}2I", data)
+        if code >> 16:  # up to four bytes of data lie inside the tag
+            code, length = code & 0xFFFF, 0
+        if code not in _MAT_TYPES or length > len(data) - 8:
+            raise EOFError("a variable's tag does not fit its data")
+        body, data = data[8 : 8 + length], data[8 + length + (code != _COMPRESSED) * (-length % 8) :]
+        if code == _COMPRESSED:
+            _check_mat(memoryview(zlib.decompressobj().decompress(body, MAX_FILE_BYTES)), order)
+        elif code == _MATRIX and length:
+            flags, _, _, size = struct.unpack_from(f"{order}4I", body, 8)
+            if item_bytes := _MAT_CLASS_BYTES.get(flags & 0xFF):
+                check_size(struct.unpack_from(f"{order}{size // 4}i", body, 24), item_bytes)
+            _check_mat(body, order)
+
+
 def _walk_mat(name: str, value: Any) -> Variables:
     if not isinstance(value, np.ndarray) or name.startswith("__"):
         return
     if value.dtype.names:
-        for label in value.dtype.names:
-            inner = value[label].item() if value.size == 1 else value[label]
-            yield from _walk_mat(f"{name}/{label}", inner)
+        for number, item in enumerate(value.ravel("F")):
+            for label in value.dtype.names:
+                yield from _walk_mat(
+                    f"{name}/{number}/{label}" if value.size > 1 else f"{name}/{label}", item[label]
+                )
     elif value.dtype.hasobject:
         for number, item in enumerate(value.ravel("F")):
             yield from _walk_mat(f"{name}/{number}", item)

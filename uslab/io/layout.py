@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from uslab.io import containers, images
+from uslab.io import containers, dicom, pictures, volumes
 from uslab.io.stored import MAX_FRAME_VALUES, MAX_STACK_VALUES, Selection, Stored
 
 Index = int | tuple[int, ...] | str | None
@@ -16,8 +17,8 @@ Index = int | tuple[int, ...] | str | None
 CONTAINERS = {".npy": containers.npy, ".npz": containers.npz, ".mat": containers.mat}
 CONTAINERS |= dict.fromkeys((".h5", ".hdf5", ".hdf"), containers.hdf5)
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
-IMAGES = {".dcm": images.dicom, ".nii": images.nifti, ".nii.gz": images.nifti}
-IMAGES |= dict.fromkeys((".mha", ".mhd"), images.metaimage)
+IMAGES = {".dcm": dicom.read, ".nii": volumes.nifti, ".nii.gz": volumes.nifti}
+IMAGES |= dict.fromkeys((".mha", ".mhd"), volumes.metaimage)
 _SHORTEST_SIDE = 16  # an axis shorter than this is more likely to count frames than lines
 
 
@@ -42,11 +43,11 @@ def open_stored(
     if key:
         raise ValueError(f"key={key!r} picks a variable of a .mat, .npz or HDF5 file; leave it out here")
     if ending in PICTURES:
-        return images.picture(path, files, mask)
+        return pictures.read(path, files, mask)
     if ending in IMAGES:
         return IMAGES[ending](path, files)
     if start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00" and not ending[1:].isalpha():
-        return images.dicom(path, files)  # without the preamble, it starts at a tag of group 2 or 8
+        return dicom.read(path, files)  # without the preamble, it starts at a tag of group 2 or 8
     if ending in (".csv", ".tsv", ".txt"):
         raise ValueError("it is text, not an image: read_points and read_cases read such tables")
     raise ValueError(
@@ -160,10 +161,10 @@ def _band_pass_axis(stored: Stored, axes: list[int]) -> int:
     Across lines and frames the spectrum falls from zero frequency. The evidence is the share of the power
     that lies above the lowest level met so far, which low-frequency clutter beside the echo does not hide.
     """
-    from scipy import signal
+    from scipy import fft
 
     lines = 256 if len(axes) == 2 and len(stored.shape) == 2 else 48
-    rise = {-1: 0.0}
+    rise, chance = {-1: 0.0}, {-1: 0.0}
     for axis in [axis for axis in axes if stored.shape[axis] >= _SHORTEST_SIDE]:
         where = [
             slice(None, None, math.ceil(n / (lines if other in axes else 4)))
@@ -172,8 +173,9 @@ def _band_pass_axis(stored: Stored, axes: list[int]) -> int:
         where[axis] = slice(4096)
         sample = np.moveaxis(np.asarray(stored.read(tuple(where)), float), axis, -1)
         length = min(32, sample.shape[-1])
-        _, power = signal.welch(sample - sample.mean(), nperseg=length, detrend=False, return_onesided=False)
-        power = power.reshape(-1, length).mean(axis=0)[: length // 2 + 1]
+        pieces = sliding_window_view(sample - sample.mean(), length, axis=-1)[..., :: length // 2, :]
+        power = np.mean(np.abs(fft.rfft(pieces.reshape(-1, length) * np.hanning(length))) ** 2, axis=0)
         rise[axis] = 1 - np.minimum.accumulate(power).sum() / power.sum() if power.sum() > 0 else 0.0
+        chance[axis] = 4 * math.sqrt(length / sample.size)  # what so few samples of white noise can reach
     *_, second, best = [-1, *sorted(rise, key=rise.__getitem__)]
-    return best if rise[best] > max(0.25, 3 * rise[second]) else -1
+    return best if rise[best] > max(0.25, chance[best], 3 * rise[second]) else -1

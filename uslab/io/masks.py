@@ -11,9 +11,9 @@ import numpy as np
 from uslab.files import atomic
 from uslab.frame import Frame, check_choice
 from uslab.io.frames import find_frame
-from uslab.io.images import FLIP_PATIENT, open_nifti
 from uslab.io.layout import PICTURES, Layout, locate, open_stored, suffix
-from uslab.io.stored import Stored, reading
+from uslab.io.stored import FLIP_PATIENT, Stored, reading
+from uslab.io.volumes import open_nifti
 
 Like = Frame | str | os.PathLike[str]
 
@@ -143,15 +143,17 @@ def save_mask(path: str | os.PathLike[str], mask: np.ndarray, like: Like, **opti
         if image.spacing:
             steps[: len(image.spacing)] = np.array(image.spacing[::-1]) * 1e3
         affine = FLIP_PATIENT @ np.diag(steps)
+    # A slice that lies somewhere in a patient needs its third dimension.
+    volume = values[None] if values.ndim == 2 and affine[2, [0, 1, 3]].any() else values
     with atomic(path) as temporary:
         if ending == ".png":
             from PIL import Image
 
             Image.fromarray(values[layout.where] * 255).save(temporary, "PNG")
         elif ending == ".mha":
-            _write_metaimage(temporary, values, affine)
+            _write_metaimage(temporary, volume, affine)
         elif ending.startswith(".nii"):
-            _write_nifti(temporary, values, affine, like)
+            _write_nifti(temporary, volume, affine, like)
         else:
             from scipy.io import savemat
 
@@ -166,8 +168,6 @@ def _write_metaimage(path: Path, values: np.ndarray, affine: np.ndarray) -> None
     import SimpleITK as sitk
 
     placed, size = FLIP_PATIENT @ affine, min(values.ndim, 3)
-    if values.ndim == 2 and placed[2, :2].any():  # an oblique slice needs its third dimension
-        values, size = values[None], 3
     axes, origin = np.eye(values.ndim), np.zeros(values.ndim)
     axes[:size, :size], origin[:size] = placed[:size, :size], placed[:size, 3]
     steps = np.linalg.norm(axes, axis=0)
@@ -175,7 +175,9 @@ def _write_metaimage(path: Path, values: np.ndarray, affine: np.ndarray) -> None
     image.SetSpacing(steps)
     image.SetOrigin(origin)
     image.SetDirection((axes / steps).ravel())
-    sitk.WriteImage(image, str(path), useCompression=True, imageIO="MetaImageIO")
+    written = path.with_suffix(".mha")  # ITK knows only the lower case
+    sitk.WriteImage(image, str(written), useCompression=True)
+    written.replace(path)
 
 
 def _write_nifti(path: Path, values: np.ndarray, affine: np.ndarray, like: Like) -> None:
@@ -186,7 +188,7 @@ def _write_nifti(path: Path, values: np.ndarray, affine: np.ndarray, like: Like)
     if not isinstance(like, Frame) and suffix(source := Path(like).expanduser()).startswith(".nii"):
         with reading(source), ExitStack() as files:
             original = open_nifti(source, files).header
-        image = nibabel.Nifti1Image(values.T, None)
+        image = nibabel.Nifti1Image(values.T.reshape(original.get_data_shape()), None)
         for name in original:
             if name.startswith(_NIFTI_GEOMETRY):
                 image.header[name] = original[name]

@@ -14,6 +14,8 @@ MAX_FILE_BYTES = 2**32  # 1,800 colour frames of 1024 by 768
 MAX_FRAME_VALUES = 2**26  # 8192 by 8192
 MAX_STACK_VALUES = 2**29  # 4 GiB once they are doubles
 
+FLIP_PATIENT = np.diag([-1.0, -1.0, 1.0, 1.0])  # DICOM's and ITK's axes (LPS) to NIfTI's (RAS), and back
+
 Selection = tuple[int | slice, ...]
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Rows = list[tuple[int, list[str]]]  # line number and cells
 
 _DELIMITERS = ";\t,| "
+_LONGEST_TITLE = 50  # rows above the header
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234 are also ways to write 1234
 _POINT_NAMES = {"row": ["rows"], "column": ["col", "columns"]}
@@ -90,15 +91,17 @@ def _text(path: Path) -> str:
 def _split(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, without their trailing empty cells."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    line = 1
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                yield reader.line_num, cells
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"{path}, line {reader.line_num}: {error}") from None
+        raise ValueError(f"{path}, line {line}: {error}") from None
 
 
 def _plain(name: str) -> str:
@@ -123,7 +126,7 @@ def _find(
     headers = []
     for delimiter in _DELIMITERS:
         rows = list(_split(path, text, delimiter))
-        for start, (_, cells) in enumerate(rows):
+        for start, (_, cells) in enumerate(rows[:_LONGEST_TITLE]):
             names = [meaning.get(_plain(cell)) for cell in cells if cell != "#" or delimiter != " "]
             # A title in words is not a header: parted by spaces, every word must name a column.
             if set(required) <= set(names) and (delimiter != " " or None not in names):
@@ -136,10 +139,15 @@ def _find(
         delimiter, rows = "\0", [row for row in _split(path, text, "\0") if row[0] > top]
     if repeated := [name for name in columns if names.count(name) > 1]:
         raise ValueError(f"{path}, line {top}: two columns give {repeated[0]!r}; keep one")
-    rows = [(line, cells) for line, cells in rows if cells != header and not cells[0].startswith("# ")]
+    comments = set(columns) <= set(numbers)  # elsewhere, a # may begin a name
+    rows = [
+        (line, cells) for line, cells in rows if cells != header and not (comments and cells[0][:1] == "#")
+    ]
     if not rows:
         raise ValueError(f"{path}: there are no rows under the header on line {top}")
     for line, cells in rows:
+        if re.search("[\r\n]", cells[-1]) and text.count('"') % 2:
+            raise ValueError(f"{path}, line {line}: a quote is not closed")
         if len(cells) > len(names):
             raise ValueError(
                 f"{path}, line {line}: {len(cells)} cells stand under {len(names)} column names;"
@@ -188,10 +196,13 @@ def _bare_points(path: Path, text: str, order: str | None) -> np.ndarray:
             f"{path}, line {rows[0][0]}: these numbers may be x, y or row, column; put one of those headers"
             " above them, in pixels, or give order= 'xy' or 'rc'"
         )
-    # A mistyped first point must not pass for a title.
-    for line, cells in [row for row in above if _NUMBER.fullmatch(row[1][0])] + rows:
+    # Neither a mistyped first point nor a header in millimetres may pass for a title.
+    doubtful = [row for row in above if re.search(r"^[+-]?\d.* |\b[mc]m\b", " ".join(row[1]))]
+    for line, cells in doubtful + rows:
         if len(cells) != 2 or line < rows[0][0]:
-            raise ValueError(f"{path}, line {line}: a point is two numbers, not {delimiter.join(cells)!r}")
+            raise ValueError(
+                f"{path}, line {line}: a point is two numbers in pixels, not {delimiter.join(cells)!r}"
+            )
     columns = {name: [cells[n] for _, cells in rows] for n, name in enumerate(("first", "second"))}
     points = np.transpose(list(_numbers(path, [line for line, _ in rows], columns, delimiter).values()))
     return points[:, ::-1] if order == "xy" else points

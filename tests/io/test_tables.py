@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from uslab import io
+
+POINTS = [[20.25, 10.5], [41, 130.125], [-0.5, 7]]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, encoding="utf-8", name="table.csv"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n10.5,20.25\n130.125,41\n7,-0.5",
+        "Row;COLUMN\r\n20,25;10,5\r\n41;130,125\r\n-0,5;7\r\n",
+        "José, x puis y;;\n\n;;\nN°;Y (px);X [pixels];\n1;20,25;10,5;\n;;\n2;41;130,125\n3;-,5;7\n\n",
+        'sep=,\n"x","y"\n"10,5","20,25"\n"130,125","41"\n"7","-0,5"\n',
+        "note\tcol\trow\n\t10.5\t20.25\napex, roughly\t130.125\t41\n\t7\t-0.5\n",
+        "Points as x y\n# x y\n1.05e+01   2.025e+01\n  130.125 41\n# checked\n7 -0.5\n",
+        " x , y \r10.5 , 20.25\r130.125, 41\rx,y\r+7,-0.5\r",
+    ],
+)
+def test_points_read_the_same_however_they_were_saved(write, text, encoding):
+    assert io.read_points(write(text, encoding)).tolist() == POINTS
+
+
+@pytest.mark.parametrize("separator", [" ", ",", ", ", ";", "\t"])
+def test_bare_numbers_need_their_order(write, separator):
+    path = write("Contour\n\n" + "\n".join(f"{x}{separator}{y}" for y, x in POINTS))
+    with pytest.raises(ValueError, match=r"line 3: .*order="):
+        io.read_points(path)
+    assert np.array_equal(io.read_points(path, order="xy", first_pixel=1), np.subtract(POINTS, 1))
+    assert np.array_equal(io.read_points(path, order="rc"), np.fliplr(POINTS))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n1,2\n\n10,5,20,5", "line 4: 4 cells"),
+        ("x,y\n1,2\n3,", "line 3: y is empty"),
+        ("x,y\n1,2\n3,4o", "line 3, y: '4o'"),
+        ("x,y\nnan,2", "line 2, x"),
+        ("x,y\n1e999,2", "line 2, x"),
+        ('x,y\n"1,234",2', "line 2, x: '1,234' may be"),
+        ("x;y\n1,5;2\n1.234;3", "line 3, x: '1.234' may be"),
+        ("x;y\n1.234,5;2", "line 2, x"),
+        ("x,y,X\n1,2,3", "line 1: two columns"),
+        ("x,y,row,column\n1,2,1,2", "different points"),
+        ("x,y\n", "no rows"),
+        ("", "no line"),
+        ("1,2\n3,4,5", "line 2: a point is two numbers"),
+        ("1,2x\n3,4", "line 1"),
+        ("1x,2\n3,4", "line 1"),
+        ("x (mm),y (mm)\n1,2", "line 1"),
+        ("PK\x03\x04\x00\x00", "save a spreadsheet as CSV"),
+    ],
+)
+def test_what_is_ambiguous_names_its_line(write, text, message):
+    with pytest.raises(ValueError, match=rf"table\.csv.*{message}"):
+        io.read_points(write(text), order="xy")
+
+
+def test_a_table_keeps_text_as_text_and_knows_its_lines(write):
+    path = write('Results\nObserver ID,Hit,extra\n007,1,x\n\nNA,0.5\n"Zoë, B",1\n', "cp1252")
+    table = io.read_table(
+        path, ["observer_id", "right"], ["age"], numbers=["right", "age"], aliases={"right": ["hit"]}
+    )
+    assert table["observer_id"].to_dict() == {3: "007", 5: "NA", 6: "Zoë, B"}
+    assert table["right"].tolist() == [1, 0.5, 1] and table["age"].isna().all()
+    with pytest.raises(ValueError, match="header with the columns observer_id, side"):
+        io.read_table(path, ["observer_id", "side"])
+
+
+def test_an_open_quote_does_not_swallow_the_rows_after_it(write):
+    with pytest.raises(ValueError, match=r"line 2.*quote"):
+        io.read_table(write('image,name\na.png,"first\nb.png,second\n'), ["image"], ["name"])
+
+
+def test_cases(write, tmp_path, pixels):
+    (tmp_path / "écho 1").mkdir()
+    np.save(tmp_path / "écho 1/loop.npy", np.stack([pixels, pixels // 2]))
+    Image.fromarray(pixels % 3).save(tmp_path / "labels.png")
+    write("x,y\n3,5\n", name="clicks.csv")
+    text = "Cohort;;\nFile;Frame;Kind;Spacing (mm);Points;Mask;Label;Name;First pixel;Modality\n"
+    text += "écho 1\\loop.npy;1;BMode;0,3;clicks.csv;labels.png;2;../=a<b>;1;MRI\n"
+    text += "écho 1/loop.npy;one;;;;;;../=a<b>\nabsent.png\n;2\n"
+    good, typo, absent, blank = io.read_cases(write(text, "cp1252"))
+    assert np.array_equal(good.frame().data, pixels // 2) and good.frame().spacing == pytest.approx(
+        (3e-4, 3e-4)
+    )
+    assert (good.points().tolist(), good.contours(), good.modality) == ([[4, 2]], None, "mri")
+    assert np.array_equal(good.mask(), pixels % 3 == 2)
+    assert (good.name, typo.name, absent.patient) == ("../=a<b>", "../=a<b> (line 4)", "absent.png")
+    assert good.save_mask(tmp_path, good.mask()) == tmp_path / "003__a_b_.npy"
+    for case, cause in (
+        (typo, "line 4, index: 'one'"),
+        (absent, r"absent\.png"),
+        (blank, "line 6: image is empty"),
+    ):
+        with pytest.raises((ValueError, OSError), match=cause):
+            case.frame()
+
+
+def test_a_list_of_one_column_keeps_its_names_whole(write):
+    cases = io.read_cases(write('My image list\nimage\na b;1.png\n"c,d.png"\n# 1.png\n'))
+    assert [case.image.name for case in cases] == ["a b;1.png", "c,d.png", "# 1.png"]

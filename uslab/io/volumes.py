@@ -1,0 +1,106 @@
+"""NIfTI and MetaImage, as (..., row, column) with rows running down the screen."""
+
+import gzip
+import re
+import zlib
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uslab.io.stored import FLIP_PATIENT, Stored, check_size, grey
+
+_MILLIMETRES = {"meter": 1e3, "mm": 1.0, "micron": 1e-3, "unknown": 1.0}
+_PLUS_KINDS = {"RF_REAL": "rf", "BRIGHTNESS": "bmode"}
+
+
+def open_nifti(path: Path, files: ExitStack) -> Any:
+    """A nibabel image over an open file, whatever the case of its suffix."""
+    import nibabel
+
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    file = files.enter_context(opener(path, "rb"))
+    second = nibabel.Nifti2Header.may_contain_header(file.read(540))
+    file.seek(0)
+    with nibabel.imageglobals.LoggingOutputSuppressor():
+        return (nibabel.Nifti2Image if second else nibabel.Nifti1Image).from_stream(file)
+
+
+def nifti(path: Path, files: ExitStack) -> Stored:
+    """NIfTI lists its axes as (column, row, slice, time), which is reversed here."""
+    image = open_nifti(path, files)
+    header = image.header
+    check_size(image.shape, header.get_data_dtype().itemsize)
+
+    @cache
+    def whole() -> np.ndarray:
+        values = np.asarray(image.dataobj).T
+        image.dataobj.file_like.read(2**20)  # gzip compares its checksum only at the end
+        return values
+
+    stored = Stored(image.shape[::-1], lambda where: whole()[where], picture=True)
+    unit = header.get_xyzt_units()[0]
+    stored.spacing = _real_spacing(header.get_zooms()[:3], _MILLIMETRES[unit])
+    if stored.spacing and unit == "unknown":
+        stored.assumed.append("The header names no unit of length; millimetres were assumed.")
+    if header["qform_code"] or header["sform_code"]:
+        stored.affine = np.diag([_MILLIMETRES[unit]] * 3 + [1]) @ image.affine
+    return stored
+
+
+def metaimage(path: Path, files: ExitStack) -> Stored:
+    """Includes the sequence files of the Plus toolkit, which name their signal and their depth axis."""
+    import SimpleITK as sitk
+
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO("MetaImageIO")
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    shape, components = reader.GetSize()[::-1], reader.GetNumberOfComponents()
+    check_size(shape, components * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent())
+    tags = {name: reader.GetMetaData(name).strip() for name in reader.GetMetaDataKeys()}
+    signal, orientation = tags.get("UltrasoundImageType", ""), tags.get("UltrasoundImageOrientation", "")[:2]
+    if components not in (1, 3) or signal in ("RF_IQ_LINE", "RF_I_LINE_Q_LINE"):
+        raise ValueError("its samples are interleaved; combine I and Q into one complex array and save that")
+    assumed: list[str] = []
+
+    @cache
+    def whole() -> np.ndarray:
+        values = sitk.GetArrayFromImage(reader.Execute())
+        _check_inflation(path, values.nbytes)
+        return grey(values, assumed) if components == 3 else values
+
+    stored = Stored(
+        shape, lambda where: whole()[where], _PLUS_KINDS.get(signal), picture=True, assumed=assumed
+    )
+    stored.spacing = _real_spacing(reader.GetSpacing()[:3], 1.0)
+    if "N" in orientation:
+        raise ValueError("its depth runs towards the probe; convert it to the orientation MF or FM first")
+    if "F" in orientation:
+        stored.depth_axis = -1 - orientation.index("F")
+    size = min(len(shape), 3)
+    axes = np.reshape(reader.GetDirection(), (len(shape), -1)) * reader.GetSpacing()
+    affine = np.eye(4)
+    affine[:size, :size], affine[:size, 3] = axes[:size, :size], reader.GetOrigin()[:size]
+    stored.affine = FLIP_PATIENT @ affine
+    return stored
+
+
+def _check_inflation(path: Path, size: int) -> None:
+    """ITK returns whatever it has when a compressed MetaImage is damaged, so check the stream again."""
+    header, name, body = re.split(rb"ElementDataFile *= *(.*?) *\r?\n", path.read_bytes(), maxsplit=1)
+    if re.search(rb"CompressedData *= *[Tt1]", header):
+        body = body if name.upper() == b"LOCAL" else (path.parent / name.decode()).read_bytes()
+        stream = zlib.decompressobj(wbits=47)  # zlib or gzip
+        if len(stream.decompress(body, size + 1)) != size or not stream.eof:
+            raise EOFError("the compressed data does not match the header")
+
+
+def _real_spacing(steps: Any, millimetres: float) -> tuple[float, ...] | None:
+    """Metres along the reversed axes. Writers put 1 on every axis when they do not know."""
+    if all(step == 1 for step in steps) or min(steps[:2]) <= 0:
+        return None
+    # Going through text drops the spurious digits of a single-precision header.
+    return tuple(float(str(step)) * millimetres / 1e3 for step in steps[::-1])
