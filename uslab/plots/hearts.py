@@ -46,6 +46,8 @@ def show_walls(
     """
     image = style.show_frame(ax, frame, title=title, colorbar=False)
     origin, step = axes_units(frame)
+    if frame.kind == "image" and frame.spacing is not None:  # no probe, so no depth
+        ax.set(xlabel="across (mm)", ylabel="down (mm)")
 
     def placed(pixels: np.ndarray, closed: bool = True) -> np.ndarray:
         return (origin + step * np.concatenate([pixels, pixels[: int(closed)]])).T[::-1]

@@ -119,16 +119,19 @@ def run_study(
     return pd.DataFrame([row for found in Parallel()(delayed(rows)(*job) for job in work) for row in found])
 
 
-def interval(values: Any, patients: Any) -> tuple[float, tuple[float, float]]:
+def interval(
+    values: Any, patients: Any, limits: tuple[float, float] = (-np.inf, np.inf)
+) -> tuple[float, tuple[float, float]]:
     """The mean over images, and its 95 % interval with patients as the independent units.
 
     This is Student's interval on the cluster-robust standard error. One patient gives no interval (NaN).
+    It is cut to `limits`, the values that the mean can take, which a few patients' interval overruns.
 
     Examples
     --------
-    >>> mean, (low, high) = interval([0.7, 0.7, 0.8, 0.8, 0.9, 0.9], list("aabbcc"))
+    >>> mean, (low, high) = interval([0.7, 0.7, 0.8, 0.8, 0.9, 0.9], list("aabbcc"), limits=(0, 1))
     >>> round(mean, 2), round(low, 2), round(high, 2)
-    (0.8, 0.55, 1.05)
+    (0.8, 0.55, 1)
     """
     values = np.asarray(values, float)
     mean = float(values.mean()) if len(values) else np.nan
@@ -136,7 +139,7 @@ def interval(values: Any, patients: Any) -> tuple[float, tuple[float, float]]:
     if len(shares) < 2:
         return mean, (np.nan, np.nan)
     half = float(stats.t.ppf(0.975, len(shares) - 1) * np.sqrt(len(shares) * shares.var(ddof=1)))
-    return mean, (mean - half, mean + half)
+    return mean, (max(mean - half, limits[0]), min(mean + half, limits[1]))
 
 
 def difference(
@@ -145,7 +148,11 @@ def difference(
     """The `interval` of one variant's metric minus another's, paired by case and clicks."""
     table = rows.pivot(index=["patient", "case", "draw"], columns="variant", values=metric)
     change = (table[first] - table[second]).dropna()
-    return interval(change, change.index.get_level_values("patient"))
+    return interval(
+        change,
+        change.index.get_level_values("patient"),
+        (-1.0, 1.0) if "dice" in metric else (-np.inf, np.inf),
+    )
 
 
 def summarise(rows: pd.DataFrame, metrics: Iterable[str] = METRICS) -> pd.DataFrame:
@@ -154,8 +161,9 @@ def summarise(rows: pd.DataFrame, metrics: Iterable[str] = METRICS) -> pd.DataFr
     for name, group in rows.groupby("variant", sort=False):
         line: dict[str, float] = {}
         for metric in metrics:
+            limits = (0.0, np.inf if metric.endswith(("hausdorff", "rmsd")) else 1.0)
             scored = group.dropna(subset=metric)
-            mean, (low, high) = interval(scored[metric], scored["patient"])
+            mean, (low, high) = interval(scored[metric], scored["patient"], limits)
             line |= {metric: mean, f"{metric} sd": scored[metric].std()}
             line |= {f"{metric} low": low, f"{metric} high": high}
         table[name] = line | {"runs": len(group), **group[["failed", "broken"]].sum()}
