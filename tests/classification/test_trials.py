@@ -81,7 +81,9 @@ def test_interval_covers_the_truth_95_times_in_100():
 
 
 def test_a_paired_difference_can_be_negative():
-    better, worse = (Errors(np.zeros(2), np.array([[0.1, 0.2], [0.3, 0.1]]) * k) for k in (1, 1.01))
+    better, worse = (
+        Errors(np.zeros(n), np.array([[0.1, 0.2], [0.3, 0.1]]) * k) for n, k in ((2, 1), (5, 1.01))
+    )
     assert (better - worse).interval[0] < (better - worse).mean < 0
 
 

@@ -32,10 +32,10 @@ def concentration_features(
 ) -> np.ndarray:
     """The `SOUND_FEATURES` of each region of an IQ frame, as (region, feature). Neither is the thesis's.
 
-    Sparsity is E J₀(t|r|) exp(t² E|r|² / 4) - 1 for the whitened frame r, with t² = 2 / (its echo power): how far
-    the characteristic function is from a Gaussian's. Gaussian noise does not change it, and it falls as
-    1 / concentration. Tilt is the relative slope, for each cycle a row, of the echoes' spectrum less the noise
-    and divided by the PSF's. Packing raises it where sparsity is already zero; attenuation lowers it.
+    Sparsity is E J₀(t|r|) exp(t² E|r|² / 4) - 1 for the whitened frame r, with t² = 2 / (its echo power):
+    how far the characteristic function is from a Gaussian's. Gaussian noise does not change it, and it falls
+    as 1 / concentration. Tilt is the relative slope, for each cycle a row, of the spectrum less the noise and
+    divided by the PSF's. Packing raises it where sparsity is already zero; attenuation lowers it.
 
     >>> from uslab.classification.study import acquire
     >>> from uslab.phantoms.particles import suspension_psf
@@ -86,7 +86,8 @@ def estimate_concentration(frame: Frame, psf: ArrayLike, reference: Frame, known
 
     >>> from uslab.classification.study import acquire
     >>> from uslab.phantoms.particles import suspension_psf
-    >>> (dilute,), (frame,) = acquire([0.001, 0.002], rng=np.random.default_rng(0), frames=1, shape=(480, 300))
+    >>> rng = np.random.default_rng(0)
+    >>> (dilute,), (frame,) = acquire([0.001, 0.002], rng=rng, frames=1, shape=(400, 300))
     >>> round(estimate_concentration(frame, suspension_psf(frame.spacing), dilute, 0.001).value, 3)
     0.002
     """

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from uslab import imaging, restoration
-from uslab.classification.features import DECIMATION, REGION, thesis_features
+from uslab.classification.features import DECIMATION, thesis_features
 from uslab.frame import Frame, check_choice
 from uslab.phantoms import particles
 
@@ -28,7 +28,7 @@ COLUMNS = ("original", "wiener", "laplace", "ggd-em")
 def each(
     function: Callable[..., Any], *tables: Any, progress: bool = False, **options: Any
 ) -> list[list[Any]]:
-    """Call `function` on every entry of (class, frame) `tables`, side by side, and return the table of results.
+    """Call `function` on every entry of (class, frame) `tables`, side by side, and return a table.
 
     >>> each(round, [[1.26, 2.51], [3.14, 4.0]], ndigits=1)
     [[1.3, 2.5], [3.1, 4.0]]
@@ -85,11 +85,15 @@ def restore(frame: Frame, psf: ArrayLike, column: str, **options: Any) -> restor
     check_choice("column", column, COLUMNS[1:])
     if column == "wiener":
         return restoration.deconvolve(frame, psf, "wiener", noise="wavelet")
-    settings = {"shape": 1.0 if column == "laplace" else None, "max_iterations": 20, "inner_iterations": 10}
+    settings: dict[str, Any] = {
+        "shape": 1.0 if column == "laplace" else None,
+        "max_iterations": 20,
+        "inner_iterations": 10,
+    }
     return restoration.deconvolve(frame, psf, "ggd-em", noise="wavelet", **settings | options)
 
 
-def measure(frame: Frame, gain: float = 1.0, *, region: tuple[int, int] = REGION) -> np.ndarray:
-    """The thesis's features of an IQ frame times `gain`, after it is modulated and upsampled again (5.2.1)."""
+def measure(frame: Frame, gain: float = 1.0, **options: Any) -> np.ndarray:
+    """`thesis_features`, with its `options`, of an IQ frame times `gain`, modulated back to RF (5.2.1)."""
     rf = imaging.modulate(frame.replace(data=gain * frame.data), upsampling=DECIMATION)
-    return thesis_features(rf, region=region)
+    return thesis_features(rf, **options)

@@ -39,6 +39,7 @@ class Errors:
 
     by_trial: np.ndarray
     by_frame: np.ndarray
+    lowest: float = 0.0
 
     @property
     def mean(self) -> float:
@@ -56,11 +57,11 @@ class Errors:
         classes, frames = self.by_frame.shape
         spread = np.sqrt(self.by_frame.var(axis=1, ddof=1).mean() / self.by_frame.size)
         margin = float(stats.t.ppf(0.975, classes * (frames - 1)) * spread)
-        lowest = -1.0 if self.by_frame.min() < 0 else 0.0
-        return max(self.mean - margin, lowest), min(self.mean + margin, 1.0)
+        return max(self.mean - margin, self.lowest), min(self.mean + margin, 1.0)
 
     def __sub__(self, other: "Errors") -> "Errors":
-        return Errors(self.by_trial - other.by_trial, self.by_frame - other.by_frame)
+        every_pair = np.subtract.outer(self.by_trial, other.by_trial).ravel()
+        return Errors(every_pair, self.by_frame - other.by_frame, lowest=-1.0)
 
 
 def train(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> Classifier:

@@ -1,6 +1,7 @@
 """Polyamide particles in water, as the 30 MHz probe of Alessandrini 5.2.1 records them."""
 
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,7 @@ ROW_SPACING = PROBE.sound_speed / (2 * 500e6)
 LINE_PITCH = 3e-3 / 29
 DIAMETER, SPREAD = 10e-6, 2e-6
 
-_WATER = {"attenuation": 0.0022, "attenuation_exponent": 2.0}
+_WATER: dict[str, Any] = {"attenuation": 0.0022, "attenuation_exponent": 2.0}
 # The thesis gives none of these three: where the suspension begins, what it takes from the pulse in dB/cm
 # for each per cent (about the Born scattering loss), and the RF's rms in counts at 1 % and at the focus.
 _SURFACE, _LOSS, _COUNTS = PROBE.focus - 1.5e-3, 1.5, 10.0
@@ -44,7 +45,7 @@ def packing_factor(concentration: float, phase: ArrayLike) -> np.ndarray:
 
 
 def particle_amplitude(diameter: ArrayLike, frequency: ArrayLike = PROBE.center_frequency) -> np.ndarray:
-    """The echo of a weakly scattering sphere: its volume, over that of the nominal one, times its form factor.
+    """The echo of a weakly scattering sphere: its volume, over the nominal one, times its form factor.
 
     >>> particle_amplitude([10e-6, 20e-6], 1e5).round(3)
     array([1., 8.])
@@ -59,7 +60,7 @@ def echo_power(concentration: float) -> float:
     >>> echo_power(0.005) < 1 < echo_power(0.06)
     True
     """
-    return _focal_power(concentration) / _focal_power(0.01)
+    return _focal_power(concentration, _LOSS) / _focal_power(0.01, _LOSS)
 
 
 def suspension_psf(spacing: tuple[float, float], *, depth: float = PROBE.focus) -> np.ndarray:
@@ -75,13 +76,15 @@ def simulate_suspension(
     pitch: float = LINE_PITCH,
     snr_db: float = 30.0,
     echo_db: float = 0.0,
+    loss: float = _LOSS,
 ) -> Frame:
     """An 8-bit RF frame at 500 MHz, centred on the focus, of particles that fill the share `concentration`.
 
     Particles lie at random in a volume larger than the frame, each with its own size and the PSF of its
     place. Packing shapes the spectrum, and water and particles attenuate. The gain and the noise floor are
     fixed: the 1 % suspension has `snr_db` at the focus, in the band that demodulation keeps and before
-    rounding. `echo_db` raises the echoes alone. Lines are `pitch` metres apart.
+    rounding. `echo_db` raises the echoes alone. Lines are `pitch` metres apart. Each per cent of particles
+    attenuates by `loss` dB/cm, times the packing factor.
 
     >>> simulate_suspension(0.01, rng=np.random.default_rng(0), shape=(80, 3)).kind
     'rf'
@@ -91,7 +94,8 @@ def simulate_suspension(
     check_range("echo_db", echo_db, -100, 100, "dB")
     check_range("the number of rows", shape[0], 1, 4000)
     check_range("the number of lines", shape[1], 1, 4000)
-    loss, half = _loss(concentration), shape[0] * ROW_SPACING / 2
+    check_range("loss", loss, 0, 20, "dB/cm")
+    nepers, half = _nepers(concentration, loss), shape[0] * ROW_SPACING / 2
     # The beam opens away from the focus; this far from its axis is about 1 % of the echo power.
     radius = (np.round((0.1e-3 + 0.22 * half) / _CELL[2]) + 0.5) * _CELL[2]
     corner = np.array([PROBE.focus - half - 0.2e-3, -radius, 0])
@@ -99,7 +103,7 @@ def simulate_suspension(
     # The beam is symmetric in elevation, so both sides of the image plane are folded onto one.
     positions, amplitudes = _scatterers(2 * _number_density(concentration), size, rng)
     positions += corner
-    amplitudes *= np.exp(-2 * loss * np.maximum(positions[:, 0] - _SURFACE, 0))
+    amplitudes *= np.exp(-2 * nepers * np.maximum(positions[:, 0] - _SURFACE, 0))
     echoes = acoustics.scan(
         PROBE,
         positions,
@@ -110,7 +114,7 @@ def simulate_suspension(
         response=partial(_response, concentration),
         **_WATER,
     )
-    gain = _COUNTS * 10 ** (echo_db / 20) * np.sqrt(2 / _focal_power(0.01))
+    gain = _COUNTS * 10 ** (echo_db / 20) * np.sqrt(2 / _focal_power(0.01, loss))
     # Demodulation keeps a quarter of the white noise.
     noise = 2 * _COUNTS * 10 ** (-snr_db / 20) * rng.standard_normal(shape)
     return echoes.replace(data=np.clip(np.round(gain * echoes.data + noise), -128, 127).astype(np.float32))
@@ -139,9 +143,9 @@ def _packing(concentration: float, frequencies: ArrayLike) -> np.ndarray:
     return packing_factor(concentration, np.multiply(frequencies, 4 * np.pi * DIAMETER / PROBE.sound_speed))
 
 
-def _loss(concentration: float) -> float:
+def _nepers(concentration: float, loss: float) -> float:
     """The particles' attenuation at the centre frequency, in nepers a metre."""
-    decibels_per_cm = _LOSS * 100 * concentration * _packing(concentration, PROBE.center_frequency)
+    decibels_per_cm = loss * 100 * concentration * _packing(concentration, PROBE.center_frequency)
     return float(decibels_per_cm * 100 * np.log(10) / 20)
 
 
@@ -153,7 +157,7 @@ def _response(concentration: float, frequencies: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _focal_power(concentration: float) -> float:
+def _focal_power(concentration: float, loss: float) -> float:
     """The mean squared envelope at the focus: number density × mean squared amplitude × ∫|h|² dV."""
     radii, step = np.linspace(0, 0.2e-3, 41, retstep=True)
     frequencies, (spectra,) = acoustics.echoes(PROBE, PROBE.focus, radii, **_WATER)
@@ -165,4 +169,4 @@ def _focal_power(concentration: float) -> float:
         @ (2 * np.pi * radii * step)
     )
     strength = _number_density(concentration) * np.mean(particle_amplitude(_DIAMETERS) ** 2)
-    return float(strength * energy * np.exp(-4 * _loss(concentration) * (PROBE.focus - _SURFACE)))
+    return float(strength * energy * np.exp(-4 * _nepers(concentration, loss) * (PROBE.focus - _SURFACE)))

@@ -67,7 +67,7 @@ def plane(ax: Axes, features: np.ndarray, classes: Sequence[int], folds: np.ndar
 def planes(
     features: Mapping[str, np.ndarray], tasks: Sequence[Sequence[int]], folds: np.ndarray
 ) -> tuple[Figure, pd.DataFrame]:
-    """Alessandrini Figure 5.6: a row for each task and a column for each set of `features`; and the errors."""
+    """Alessandrini Figure 5.6: a row for each task and a column for each set of `features`; and errors."""
     height = 3.4 if len(tasks) == 1 else 2.4
     figure, axes = style.subplots(len(tasks), len(features), height=height, squeeze=False)
     errors = {}
@@ -130,4 +130,40 @@ def shape_histories(histories: Mapping[str, Mapping[float, np.ndarray]]) -> Figu
         ax.set_yticks([0.1, 0.2, 0.5, 1, 2, 4], ["0.1", "0.2", "0.5", "1", "2", "4"])
     axes[0].set_ylabel("estimated shape ξ")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def shape_by_class(shapes: Mapping[str, Mapping[str, np.ndarray]]) -> Figure:
+    """A panel for each method: median and quartiles of the (class, region) shapes, in each condition."""
+    figure, axes = style.subplots(1, len(shapes))
+    for ax, (name, conditions) in zip(axes, shapes.items(), strict=True):
+        for marker, (condition, values) in zip(_MARKERS, conditions.items(), strict=False):
+            low, median, high = np.percentile(values, [25, 50, 75], axis=1)
+            ax.plot(median, marker=marker, ms=4, label=condition)
+            ax.fill_between(range(len(median)), low, high, alpha=0.15)
+        ax.set_xticks(range(len(PERCENT)), [label[:-2] for label in PERCENT], rotation=90)
+        ax.set(title=NAMES[name], xlabel="class (%)")
+    axes[0].set_ylabel("GGD shape ξ of the RF")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def error_table(errors: Mapping[tuple[str, str], Mapping[str, Errors]], *index: str) -> pd.DataFrame:
+    """A row for each condition, with each method's error and the larger side of its 95 % interval."""
+    rows: dict[tuple[str, str], dict[str, float]] = {key: {} for key in errors}
+    for key, methods in errors.items():
+        for name, found in methods.items():
+            margin = np.abs(np.subtract(found.interval, found.mean)).max()
+            rows[key] |= {NAMES[name]: found.mean, f"{NAMES[name]} ±": margin}
+    return pd.DataFrame(rows).T.rename_axis(list(index)).round(3)
+
+
+def shape_map(frame: Frame, shapes: np.ndarray, title: str) -> Figure:
+    """A frame beside the map of its GGD shape."""
+    figure, (left, right) = style.subplots(1, 2, height=2.4)
+    style.show_frame(left, frame, title=title, dynamic_range=40)
+    image = style.show_map(right, np.log2(shapes), frame, title="Shape map", vmin=-2, vmax=2)
+    style.add_colorbar(right, image, "shape ξ")
+    assert image.colorbar is not None
+    image.colorbar.set_ticks(range(-2, 3), labels=["0.25", "0.5", "1", "2", "4"])
     return figure
