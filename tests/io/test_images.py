@@ -38,6 +38,7 @@ def bundled(name):
     [
         ({"regions": [DOPPLER, M_MODE, region(), ECG]}, (5e-4, 2e-4)),
         ({"regions": [region(right=34), region(right=20)], "PixelSpacing": [1, 1]}, (5e-4, 2e-4)),
+        ({"regions": [region(delta=(0.01, 0.01)), region() | {"RegionDataType": 1}]}, (5e-4, 2e-4)),
         ({"PixelSpacing": [0.7, 0.3]}, (7e-4, 3e-4)),
         ({"regions": [region(right=67)]}, None),
         ({"regions": [region(), region(delta=(0.01, 0.01))]}, None),

@@ -55,6 +55,13 @@ def test_several_labels_need_a_choice_even_where_a_slice_has_one(tmp_path, pixel
     assert np.array_equal(io.load_mask(tmp_path / "labels.png", frame, label=2), pixels % 4 == 2)
 
 
+def test_a_mask_beside_its_image(tmp_path, pixels, wall):
+    savemat(path := tmp_path / "case.mat", {"image": pixels, "wall": wall})
+    with pytest.raises(ValueError, match="mask_key= one of: image"):
+        io.load_mask(path, path, key="image")
+    assert np.array_equal(io.load_mask(path, path, key="image", mask_key="wall"), wall)
+
+
 def test_another_size_is_refused(tmp_path, pixels, wall):
     np.save(tmp_path / "image.npy", pixels)
     for like in (Frame(pixels, "image"), tmp_path / "image.npy"):

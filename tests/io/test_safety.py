@@ -197,6 +197,13 @@ def test_a_huge_header_is_refused_under_a_memory_cap(tmp_path, write):
     assert [line for line in lines if "above the size limit" not in line] == []
 
 
+def test_a_huge_variable_does_not_block_its_neighbour(tmp_path, rf):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["rf"] = rf
+        file.create_dataset("raw", (10**6, 99, 99), "f4", chunks=True)
+    assert np.array_equal(io.load(tmp_path / "a.h5", key="rf").data, rf)
+
+
 def test_nothing_from_a_patient_header_reaches_an_output(write_dicom, tmp_path, pixels, capfd, caplog):
     place = {
         "PixelSpacing": [0.7, 0.3],

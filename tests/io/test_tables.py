@@ -48,6 +48,7 @@ def test_bare_numbers_need_their_order(write, separator):
         ("x,y\n1,2\n\n10,5,20,5", "line 4: 4 cells"),
         ("x,y\n1,2\n3,", "line 3: y is empty"),
         ("x,y\n1,2\n3,4o", "line 3, y: '4o'"),
+        ("x,y\n#DIV/0!,2\n3,4", "line 2, x"),
         ("x,y\nnan,2", "line 2, x"),
         ("x,y\n1e999,2", "line 2, x"),
         ('x,y\n"1,234",2', "line 2, x: '1,234' may be"),

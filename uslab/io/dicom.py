@@ -11,7 +11,7 @@ import numpy as np
 
 from uslab.io.stored import FLIP_PATIENT, Selection, Stored, check_size, grey
 
-_SPATIAL_2D, _CENTIMETRES = 1, 3  # DICOM PS3.3 C.8.5.5
+_SPATIAL_2D, _TISSUE, _CENTIMETRES = 1, 1, 3  # DICOM PS3.3 C.8.5.5
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def read(path: Path, files: ExitStack) -> Stored:
     if "Rows" not in header or not {"PixelData", "FloatPixelData", "DoubleFloatPixelData"} & set(
         header.dir()
     ):
-        raise ValueError("it holds no DICOM pixel data: it is truncated, or a report, index or vendor's file")
+        raise ValueError("it holds no DICOM pixel data: it is truncated, or a report, an index or a raw file")
     if "TransferSyntaxUID" not in header.file_meta:
         implicit = header.original_encoding[0]
         explicit = uid.ExplicitVRLittleEndian if header.original_encoding[1] else uid.ExplicitVRBigEndian
@@ -107,6 +107,7 @@ def _spacing(header: Any, assumed: list[str]) -> tuple[float, float] | None:
         and region.get("PhysicalDeltaX")
         and region.get("PhysicalDeltaY")
     ]
+    regions = [region for region in regions if region.get("RegionDataType") == _TISSUE] or regions
     if any(region.get("RegionSpatialFormat") != _SPATIAL_2D for region in listed):
         assumed.append(
             "The file also lists Doppler, M-mode or ECG regions; the spacing does not apply there."
@@ -115,11 +116,15 @@ def _spacing(header: Any, assumed: list[str]) -> tuple[float, float] | None:
         millimetres = _functional(header, "PixelMeasuresSequence").get("PixelSpacing")
         if millimetres and min(millimetres) > 0:
             return float(millimetres[0]) / 1e3, float(millimetres[1]) / 1e3
+        if len(set(header.get("PixelAspectRatio") or ())) > 1:
+            assumed.append("The pixels are not square, and shapes are distorted until spacing= is given.")
         return None
     # Scanners often end a region one pixel late, and cropping rows keeps the scale. Resizing does not.
     if max(region.get("RegionLocationMaxX1", 0) for region in regions) > header.Columns + 1:
         assumed.append("The calibration is stale: its region is wider than the image, which was resized.")
         return None
+    if max(region.get("RegionLocationMaxY1", 0) for region in regions) > header.Rows + 1:
+        assumed.append("The calibrated region is taller than the image, taken to be cropped and not resized.")
     steps = np.abs([(region.PhysicalDeltaY, region.PhysicalDeltaX) for region in regions]) / 100
     if not np.allclose(steps, steps[0], rtol=1e-3, atol=0):
         assumed.append("The image shows several views at different scales.")

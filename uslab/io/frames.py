@@ -121,7 +121,7 @@ def _fields(stored: Stored, layout: Layout, kind: str, given: dict[str, Any]) ->
     if unsettled := sorted(stored.conflicts.keys() - given.keys()):
         raise ValueError(f"it holds {stored.conflicts[unsettled[0]]}; give {unsettled[0]}= to choose")
     fields = {name: value for name, value in stored.options.items() if name != "kind"} | given
-    if "geometry" not in fields and stored.angles == stored.shape[layout.lateral]:
+    if "geometry" not in fields and stored.shape[layout.lateral] in stored.angles:
         fields["geometry"] = "polar"
         stored.assumed.append("The file lists an angle for each line, so it is polar; geometry= overrides.")
     polar = fields.get("geometry") == "polar"

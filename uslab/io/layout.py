@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from uslab.io import containers, dicom, pictures, volumes
 from uslab.io.stored import MAX_FRAME_VALUES, MAX_STACK_VALUES, Selection, Stored
+from uslab.io.variables import choose
 
 Index = int | tuple[int, ...] | str | None
 
@@ -39,7 +40,8 @@ def open_stored(
         raise ValueError("it is empty")
     ending = ".dcm" if start[128:] == b"DICM" else suffix(path)
     if ending in CONTAINERS:
-        return containers.choose(dict(CONTAINERS[ending](path, files)), key, beamformed)
+        variables = dict(CONTAINERS[ending](path, files))
+        return choose(variables, key, beamformed=beamformed, option="mask_key" if mask else "key")
     if key:
         raise ValueError(f"key={key!r} picks a variable of a .mat, .npz or HDF5 file; leave it out here")
     if ending in PICTURES:

@@ -44,34 +44,34 @@ def load_mask(
     image, layout = _image(like, options)
     with reading(path), ExitStack() as files:
         stored = open_stored(path, files, mask_key, mask=True)
-        stored.frames_last &= image.frames_last or stored.shape != image.shape
-        index, wanted = options.get("index"), layout.shape(image)
+        values, wanted = _aligned(stored, image), layout.shape(image)
+        own = Stored(values.shape, values.__getitem__, picture=stored.picture, frames_last=stored.frames_last)
+        index = options.get("index") if values.squeeze().ndim > 2 else None
         if isinstance(like, Frame):
-            own = locate(stored, index, options.get("depth_axis"), options.get("frame_axis"))
-            values = stored.whole()
-            mask = own.take(stored)
+            mask = locate(own, index, options.get("depth_axis"), options.get("frame_axis")).take(own)
+        elif values.squeeze().shape == tuple(n for n in image.shape if n > 1):
+            mask = layout.take(Stored(image.shape, values.reshape(image.shape).__getitem__))
         else:
-            values = _aligned(stored, image)
-            stored.shape, stored.read = values.shape, values.__getitem__
-            if np.squeeze(values).shape == tuple(n for n in image.shape if n > 1):
-                stored.read = values.reshape(image.shape).__getitem__
-                mask = layout.take(stored)
-            else:
-                mask = locate(stored, index if np.squeeze(values).ndim > 2 else None, None, None).take(stored)
-                # A mask drawn on the stored picture is turned with it.
-                if layout.depth > layout.lateral and mask.shape[-2:] == wanted[:-3:-1]:
-                    mask = mask.swapaxes(-1, -2)
+            mask = locate(own, index, None, None).take(own)
+            # A mask drawn on one stored frame is turned with it.
+            if layout.depth > layout.lateral and mask.shape[-2:] == wanted[:-3:-1]:
+                mask = mask.swapaxes(-1, -2)
         if mask.shape != wanted:
             turned = "; it seems to be transposed" if mask.shape[-2:] == wanted[:-3:-1] else ""
             raise ValueError(f"the mask's shape is {mask.shape} and its image's is {wanted}{turned}")
-        if values.dtype.kind not in "buif" or not np.isfinite(values).all():
-            raise ValueError("a mask must hold real, finite numbers")
-        labels = np.unique(values[values != 0].astype(float).round(3))
-        if (label is None and len(labels) > 1) or (label is not None and label not in labels):
-            listed = ", ".join(f"{value:g}" for value in labels[:12]) or "none"
-            blurred = f" ... ({len(labels)}: was it saved as JPEG, or resized?)" if len(labels) > 12 else ""
-            raise ValueError(f"give label= one of the mask's labels: {listed}{blurred}")
-        return mask != 0 if label is None else mask.astype(float).round(3) == label
+        return _labelled(mask, values, label)
+
+
+def _labelled(mask: np.ndarray, values: np.ndarray, label: float | None) -> np.ndarray:
+    """Labels are counted in the whole file, because one slice may happen to hold only the wrong one."""
+    if values.dtype.kind not in "buif" or not np.isfinite(values).all():
+        raise ValueError("a mask must hold real, finite numbers")
+    labels = np.unique(values[values != 0].astype(float).round(3))
+    if (label is None and len(labels) > 1) or (label is not None and label not in labels):
+        listed = ", ".join(f"{value:g}" for value in labels[:12]) or "none"
+        blurred = f" ... ({len(labels)}: was it saved as JPEG, or resized?)" if len(labels) > 12 else ""
+        raise ValueError(f"give label= one of the mask's labels: {listed}{blurred}")
+    return mask != 0 if label is None else mask.astype(float).round(3) == label
 
 
 def _image(like: Like, options: dict[str, Any]) -> tuple[Stored, Layout]:
@@ -154,13 +154,13 @@ def save_mask(path: str | os.PathLike[str], mask: np.ndarray, like: Like, **opti
             _write_metaimage(temporary, volume, affine)
         elif ending.startswith(".nii"):
             _write_nifti(temporary, volume, affine, like)
-        else:
+        elif ending == ".mat":
             from scipy.io import savemat
 
+            savemat(temporary, {"mask": values}, do_compression=True)
+        else:
             with temporary.open("wb") as file:
-                savemat(file, {"mask": values}, do_compression=True) if ending == ".mat" else np.save(
-                    file, values
-                )
+                np.save(file, values)
     return path
 
 

@@ -33,8 +33,7 @@ class Stored:
     affine: np.ndarray | None = None  # NIfTI's: (column, row, slice, 1) to millimetres
     options: dict[str, Any] = field(default_factory=dict)  # of `load`, as far as the file gives them
     conflicts: dict[str, str] = field(default_factory=dict)  # options that it gives twice, differently
-    elements: int | None = None  # of the probe, if it describes a transmission
-    angles: int | None = None  # the length of a list of beam angles
+    angles: list[int] = field(default_factory=list)  # the lengths of its lists of beam angles
     assumed: list[str] = field(default_factory=list)
 
     def whole(self) -> np.ndarray:

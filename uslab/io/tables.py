@@ -85,7 +85,7 @@ def _text(path: Path) -> str:
     text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if text is None or "\0" in str(text):
         raise ValueError(f"{path}: this is not a text table; save a spreadsheet as CSV")
-    return str(text)
+    return str(text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _split(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -140,9 +140,7 @@ def _find(
     if repeated := [name for name in columns if names.count(name) > 1]:
         raise ValueError(f"{path}, line {top}: two columns give {repeated[0]!r}; keep one")
     comments = set(columns) <= set(numbers)  # elsewhere, a # may begin a name
-    rows = [
-        (line, cells) for line, cells in rows if cells != header and not (comments and cells[0][:1] == "#")
-    ]
+    rows = [row for row in rows if row[1] != header and not (comments and row[1][0][:2] in ("#", "# "))]
     if not rows:
         raise ValueError(f"{path}: there are no rows under the header on line {top}")
     for line, cells in rows:
