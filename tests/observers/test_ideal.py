@@ -48,7 +48,8 @@ def test_oracle_filter_admits_when_it_stops_early(problem):
 def test_the_recursion_of_3_28_starts_at_wiener_and_ends_at_the_oracle(problem):
     task, system, rf = problem
     first, *_, last = islice(observers.power_series(rf, task.average, system), 200)
-    np.testing.assert_allclose(first, observers.oracle_filter(rf, np.zeros(SHAPE), system).x, atol=1e-9)
+    h, background = matrices(system, np.zeros(SHAPE))
+    np.testing.assert_allclose(first[0].ravel(), h.T @ np.linalg.solve(background, rf[0].ravel()), atol=1e-9)
     np.testing.assert_allclose(last, observers.oracle_filter(rf, task.average, system).x, atol=1e-4)
 
 

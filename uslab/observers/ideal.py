@@ -4,12 +4,13 @@ Frames are arrays, (axial, lateral) or a stack of those. Single precision stays 
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
 from uslab import imaging
 from uslab.frame import finite_array
-from uslab.linear import Solution, conjugate_gradient, wiener_response
+from uslab.linear import Convolution, Solution, conjugate_gradient, wiener_response
 from uslab.observers.model import System, Task
 
 
@@ -66,17 +67,14 @@ def oracle_filter(
     _check_grid(rf, weights.shape[-2:])
     if weights.min() < -1:
         raise ValueError(f"the variance map cannot be below -1; got {weights.min()}")
+    if not weights.any():
+        return Solution(wiener_filter(rf, system), True, np.zeros(1))
+    # Solving the whitened system of 3.7 on spectra costs one pair of transforms a step.
     blur = system.blur(rf.shape, rf.dtype)
-    deviation = np.sqrt(np.abs(blur.transfer) ** 2 + system.noise_variance)
-    # Solving the whitened system of 3.7 on spectra costs one pair of transforms a step. The half
-    # spectrum's inner columns stand for two frequencies each, and count double in inner products.
-    double = np.ones_like(deviation[0])
-    if blur.is_real:
-        double[1 : (rf.shape[-1] + 1) // 2] = np.sqrt(2)
-    to_data, to_object = blur.transfer * double / deviation, blur.transfer.conj() / (double * deviation)
+    whiten, to_data, to_object = _whitening(blur, system.noise_variance)
     solution = conjugate_gradient(
         lambda v: v + to_data * blur.spectrum(weights * blur.image(to_object * v)),
-        blur.spectrum(rf) * (double / deviation),
+        blur.spectrum(rf) * whiten,
         tolerance=tolerance,
         max_iterations=max_iterations,
     )
@@ -126,6 +124,17 @@ def converged_filter(
             f"the filter did not converge: {system.snr_db:g} dB is too little noise for this map"
         )
     return solution.x
+
+
+@lru_cache(maxsize=16)
+def _whitening(blur: Convolution, noise_variance: float) -> tuple[np.ndarray, ...]:
+    """The responses of Σ0^(-1/2), of K = Σ0^(-1/2) H (Nguyen 3.12), and of Kᵀ."""
+    deviation = np.sqrt(np.abs(blur.transfer) ** 2 + noise_variance)
+    # A half spectrum's inner columns stand for two frequencies each, and must count double in inner products.
+    double = np.ones_like(deviation[0])
+    if blur.is_real:
+        double[1 : (blur.shape[1] + 1) // 2] = np.sqrt(2)
+    return double / deviation, blur.transfer * double / deviation, blur.transfer.conj() / (double * deviation)
 
 
 def _check_grid(rf: np.ndarray, shape: tuple[int, ...]) -> None:

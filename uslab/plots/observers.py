@@ -79,7 +79,7 @@ def performance_curves(curves: pd.DataFrame, segmented: pd.DataFrame) -> Figure:
         )
         ax.set(title=_title(number), xlabel="object contrast $C$ (mm²)", ylabel=_D_A, xlim=(0, None))
         ax.locator_params(axis="x", nbins=4)
-        if table.max().max() > 30 * table.min().min():
+        if (table.max(axis=1) > 12 * table.min(axis=1)).all():
             ax.set(yscale="log", ylabel=f"{_D_A}, log scale")
         else:
             ax.set_ylim(0)
