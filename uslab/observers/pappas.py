@@ -34,8 +34,8 @@ def segment(
 
     The labels minimise Σ (y - μ)² / 2σ² + `smoothness` × (the number of unlike pairs among eight
     neighbours). Each class has a mean μ that varies slowly over the image. Means and labels are updated in
-    turn, from coarse blocks to fine ones, starting from k-means. The classes share one variance, as in
-    Pappas's paper and as the logarithm of speckle has at any brightness.
+    turn, from coarse blocks to fine ones, starting from k-means. The classes share one variance,
+    because the logarithm of speckle has the same at any brightness.
 
     Parameters
     ----------
@@ -70,7 +70,7 @@ def segment(
         for _ in range(_MAX_CYCLES):
             window = max(window // 2, _SMALLEST_WINDOW)
             history.append(_relabel(dark, _evidence_for_dark(blocks, dark, window), float(smoothness)))
-            # Pappas's rule: a cycle that moves under a tenth of the image's side in labels has settled.
+            # A few labels can flip for ever as the means follow them, so a few moves count as none.
             settled = window == _SMALLEST_WINDOW and history[-1] <= min(blocks.shape) / 10
             if settled:
                 break
