@@ -59,7 +59,8 @@ def execute(source: Path, parameters: dict[str, Any], folder: Path) -> dict[str,
         c for c in notebook.cells if "papermill-error-cell-tag" not in c.metadata.get("tags", ())
     ]
     files.write(folder / source.name, nbformat.writes(notebook))
-    files.write(folder / f"{source.stem}.html", pages.notebook_page(notebook, source.stem))
+    others = record.read_run(folder.parent)["notebooks"]
+    files.write(folder / f"{source.stem}.html", pages.notebook_page(notebook, source.stem, others))
 
     recorded = record.read(folder)
     rows = ledger.rows(source.stem, recorded)

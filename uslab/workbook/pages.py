@@ -1,5 +1,8 @@
 """HTML that needs no network: a notebook as a page, with its mathematics as MathML."""
 
+import re
+from collections.abc import Collection
+
 from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
@@ -26,7 +29,12 @@ class _Exporter(HTMLExporter):
         yield "markdown2html", _markdown
 
 
-def notebook_page(notebook: NotebookNode, name: str) -> str:
-    """A whole HTML page for an executed notebook."""
+def notebook_page(notebook: NotebookNode, name: str, others: Collection[str]) -> str:
+    """A whole HTML page for an executed notebook, with links to the pages of the `others` in its run."""
     body, _ = _Exporter(template_name="basic").from_notebook_node(notebook)
+    body = re.sub(
+        r'<a href="(\w+)\.ipynb">(.*?)</a>',
+        lambda link: link.expand(r'<a href="../\1/\1.html">\2</a>') if link[1] in others else link[2],
+        body,
+    )
     return TEMPLATES.get_template("notebook.html").render(name=name, body=body)

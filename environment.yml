@@ -1,0 +1,38 @@
+name: uslab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - charset-normalizer
+  - h5py
+  - ipykernel
+  - ipympl
+  - ipywidgets>=8
+  - jinja2
+  - joblib
+  - jupyterlab>=4
+  - latex2mathml
+  - matplotlib-base>=3.9
+  - nbconvert
+  - nibabel
+  - numba
+  - numpy>=2
+  - pandas>=2.2
+  - papermill>=2.6
+  - pillow
+  - pooch
+  - psutil
+  - pydicom>=3
+  - pylibjpeg
+  - pylibjpeg-libjpeg
+  - pywavelets
+  - scikit-image>=0.26
+  - scikit-learn
+  - scipy>=1.14
+  - simpleitk
+  - tifffile
+  - tqdm
+  - pip
+  - pip:
+      - --editable .
