@@ -172,6 +172,7 @@ def ggd_kurtosis(shape: ArrayLike, dimensions: int) -> np.ndarray:
 def _quadrature(shape: float, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
     """Magnitudes and probabilities for a GGD of unit mean square, from the gamma law of |x / b|^ξ."""
     order = dimensions / shape
-    gamma = np.geomspace(*special.gammaincinv(order, [1e-9, 1 - 1e-12]), 1500)
+    least, most = special.gammaincinv(order, [1e-9, 1 - 1e-12])
+    gamma = np.geomspace(least, most, 1500)
     masses = special.softmax(order * np.log(gamma) - gamma)
     return ggd_scale(shape, 1.0, dimensions) * gamma ** (1 / shape), masses

@@ -1,0 +1,53 @@
+"""Prior, SNR and PSF error against the restored image; scene and estimator against the estimated PSF."""
+
+import ipywidgets
+import numpy as np
+from matplotlib.figure import Figure
+
+from uslab import acoustics, restoration
+from uslab.plots import restoration as plots
+from uslab.widgets.explorer import explorer, slider
+
+PROBE = acoustics.RMV_707B
+
+
+def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> ipywidgets.VBox:
+    """Restore a complex `scene` seen at the focus, with the PSF of a depth that may be wrong."""
+    psf = acoustics.psf(PROBE, spacing, kind="iq")
+
+    def draw(method: str, snr_db: int, depth_error: float) -> Figure:
+        frame, truth = restoration.observe(scene, psf, snr_db=snr_db, rng=np.random.default_rng(0))
+        frame = frame.replace(spacing=spacing)
+        depth = PROBE.focus + depth_error / 1e3
+        assumed = acoustics.psf(PROBE, spacing, depth=depth, shape=psf.shape, kind="iq")
+        assumed *= np.sign(np.vdot(assumed, psf))  # a constant phase would not show in the picture
+        limit = {"max_iterations": 10} if method == "ggd-em" else {}
+        restored = restoration.deconvolve(frame, assumed, method, **limit).reflectivity
+        title = f"{plots.TITLES[method]}: error {restoration.normalised_error(restored.data, truth):.2f}"
+        return plots.frames({"truth": frame.replace(data=truth), "original": frame, title: restored})
+
+    priors = [(plots.TITLES[method], method) for method in ("wiener", "laplace", "ggd-em", "ggd")]
+    return explorer(
+        draw,
+        method=ipywidgets.Dropdown(options=priors, description="prior"),
+        snr_db=slider("SNR (dB)", 30, 0, 50, 5),
+        depth_error=slider("PSF's depth error (mm)", 0.0, 0.0, 0.8, 0.1),
+    )
+
+
+def psf_explorer(spacing: tuple[float, float]) -> ipywidgets.VBox:
+    """Estimate the RF PSF at some distance from the focus, from a scene of some sparsity."""
+
+    def draw(method: str, shape: float, defocus: float) -> Figure:
+        psf = acoustics.psf(PROBE, spacing, depth=PROBE.focus + defocus / 1e3)
+        frame, _ = restoration.ggd_scene(psf, shape, (300, 128), snr_db=30, rng=np.random.default_rng(0))
+        estimate = restoration.estimate_psf(frame, method=method)
+        title = f"Estimate: correlation {restoration.psf_correlation(estimate, psf):.3f}"
+        return plots.psfs({"True PSF": psf, title: estimate}, spacing)
+
+    return explorer(
+        draw,
+        method=ipywidgets.Dropdown(options=restoration.PSF_METHODS, description="estimator"),
+        shape=slider("shape ξ", 0.4, 0.3, 2.0, 0.1),
+        defocus=slider("beyond the focus (mm)", 0.8, -1.0, 1.0, 0.2),
+    )
