@@ -13,7 +13,7 @@ from uslab.segmentation.ellipse import Ellipse
 from uslab.segmentation.energies import RegionForce, saturate
 from uslab.segmentation.engine import Band, Evolution, Force
 from uslab.segmentation.learned import LearnedShape, register
-from uslab.segmentation.priors import Shape, ShapeForce, collision_force
+from uslab.segmentation.priors import ShapeForce, collision_force
 from uslab.segmentation.start import Start
 
 _MARGIN = 16  # Pixels round the start that the contour and its discs may use.
@@ -29,23 +29,24 @@ class Settings:
     rests where the image says nothing.
 
     `scaling` says how forces in different units are added: as they are (``"none"``, eq. 8.21), each over its
-    ``"maximum"``, or with the data force ``"saturated"`` at 1.
+    ``"maximum"``, or with the data force ``"saturated"`` at 1, from about `knee` times its mean.
     """
 
     model: str
     radius: float | None
     prior_weight: float
     collision_weight: float = 0.0
-    collision_radius: float = 3.0
+    collision_radius: float = 4.0
     smoothing: float = 0.6
-    tether: float = 0.05
+    tether: float = 0.075
     scaling: str = "saturated"
+    knee: float = 1.0
     pointwise: bool = True
     max_steps: int = 90
 
     def __post_init__(self) -> None:
         check_choice("scaling", self.scaling, ("saturated", "maximum", "none"))
-        for name in ("prior_weight", "collision_weight", "smoothing", "tether"):
+        for name in ("prior_weight", "collision_weight", "smoothing", "tether", "knee"):
             if not 0 <= getattr(self, name) < np.inf:
                 raise ValueError(f"{name} must be zero or positive, not {getattr(self, name)}")
         if not 1 < self.collision_radius < np.inf:
@@ -53,11 +54,11 @@ class Settings:
 
 
 REPAIRED = {
-    "echo": Settings("bhattacharyya", 10, 0.1, tether=0.035),
-    "mri": Settings("dark-inside", 7, 0.35, collision_weight=1.3),
-    "photo": Settings("chan-vese", 10, 0.35, collision_weight=1.3, tether=0.035),
+    "echo": Settings("bhattacharyya", 10, 0.2, smoothing=0.75, tether=0.15),
+    "mri": Settings("dark-inside", 7, 0.35, collision_weight=1.3, knee=2),
+    "photo": Settings("chan-vese", 10, 0.35, collision_weight=1.3),
 }
-_printed = partial(Settings, radius=10, collision_radius=4, smoothing=0.2, tether=0, scaling="none")
+_printed = partial(Settings, radius=10, smoothing=0.2, tether=0, scaling="none")
 PRINTED = {
     "echo": _printed("bhattacharyya", prior_weight=1.2),
     "mri": _printed("chan-vese", prior_weight=0.8, collision_weight=0.4),
@@ -93,6 +94,8 @@ def evolve_wall(
     (True, True)
     """
     check_choice("modality", modality, REPAIRED)
+    if not isinstance(prior, LearnedShape):
+        check_choice("prior, unless it is a LearnedShape,", prior, ("annular", "none"))
     for name in options:
         check_choice("a level-set option", name, [field.name for field in fields(Settings)])
     settings = replace((PRINTED if printed else REPAIRED)[modality], **options)
@@ -107,21 +110,23 @@ def evolve_wall(
     # Chan-Vese as printed depends on the image's units, which the thesis does not give. We take 8 bits.
     grey = image[window] * (255 / (np.abs(image).max() or 1))
 
+    ellipses = Annulus(Ellipse.fit(contours[0]), Ellipse.fit(contours[1]))
+    # Five clicks placed the epicardium, and only one the endocardium, which the image shows better.
+    inner_half = np.greater(*ellipses.distances(np.moveaxis(np.indices(home.shape), 0, -1)))
+    tether = settings.tether * np.where(inner_half, 0.1, 1)
+
     data, unit = _data_force(grey if use_image else np.ones_like(grey), home, settings)
-    shape = _shape(prior, contours, printed)
-    terms: list[tuple[float, Force]] = [
-        (1, data),
-        (
-            settings.collision_weight,
-            partial(collision_force, radius=settings.collision_radius, printed=printed),
-        ),
-    ]
-    if shape is not None:
-        terms.append((settings.prior_weight, ShapeForce(shape)))
+    collision = partial(collision_force, radius=settings.collision_radius, printed=printed)
+    terms: list[tuple[float, Force]] = [(1, data), (settings.collision_weight, collision)]
+    if isinstance(prior, LearnedShape):
+        posed = register(prior.placed_on(contours[1]), np.vstack(contours)).shape
+        terms.append((settings.prior_weight, ShapeForce(posed)))
+    elif prior == "annular":
+        terms.append((settings.prior_weight, ShapeForce(replace(ellipses, printed=printed))))
 
     def force(band: Band) -> np.ndarray:
-        total = settings.smoothing * band.curvature + settings.tether * (home - band.phi)[band.pixels]
-        total *= unit
+        strayed = home[band.pixels] - band.phi[band.pixels]
+        total = unit * (settings.smoothing * band.curvature + tether[band.pixels] * strayed)
         for weight, term in terms:
             if weight:
                 value = term(band)
@@ -143,17 +148,8 @@ def evolve_wall(
 def _data_force(image: np.ndarray, phi: np.ndarray, settings: Settings) -> tuple[Force, float]:
     """f of eq. 8.7, and the size that it reaches once scaled."""
     region = RegionForce(image, settings.model, radius=settings.radius, pointwise=settings.pointwise)
-    if np.ptp(image) == 0:  # Scaling would turn a blank image's rounding errors into a force.
-        return lambda band: np.zeros(len(band.points)), 1.0
     if settings.scaling != "none":
-        return saturate(region, phi) if settings.scaling == "saturated" else region, 1.0
+        return saturate(region, phi, knee=settings.knee) if settings.scaling == "saturated" else region, 1.0
     # Eq. 8.7 integrates I(x), a constant, along the contour in the disc: about one diameter.
     length = 2 * settings.radius if settings.radius and settings.pointwise else 1
-    return lambda band: length * region(band), length * np.abs(region(Band(phi))).max()
-
-
-def _shape(prior: str | LearnedShape, contours: list[np.ndarray], printed: bool) -> Shape | None:
-    if isinstance(prior, LearnedShape):
-        return register(prior.placed_on(contours[1]), np.vstack(contours)).shape
-    check_choice("prior, unless it is a LearnedShape,", prior, ("annular", "none"))
-    return None if prior == "none" else Annulus(Ellipse.fit(contours[0]), Ellipse.fit(contours[1]), printed)
+    return lambda band: length * region(band), length * np.abs(region(Band(phi))).max() or 1.0

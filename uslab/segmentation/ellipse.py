@@ -28,7 +28,7 @@ class Ellipse:
     def fit(cls, points: np.ndarray) -> "Ellipse":
         """Fit (n, 2) points, five or more, by Fitzgibbon's direct least squares. The long axis is first.
 
-        ``skimage.measure.EllipseModel`` gives the same, but would take half of the level set's time.
+        ``skimage.measure.EllipseModel`` gives the same, but in 0.26 it raises TypeError on some sets of five.
         """
         points = finite_array("points", points).astype(float)
         if points.ndim != 2 or points.shape[1] != 2 or len(np.unique(points @ (1, 1j))) < 5:

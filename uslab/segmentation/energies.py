@@ -56,10 +56,12 @@ def _dark_inside_force(value: np.ndarray, inside: Region, outside: Region) -> np
     """Our variant of Chan-Vese for bright-blood MRI, which has no energy of its own.
 
     It always claims the darker pixels, so a start that lies in the blood cannot lock on to it. Its threshold
-    is nearer the dark mean than half way, because tracers count partly bright pixels as cavity.
+    is nearer the dark mean than half way, because tracers count partly bright pixels as cavity. Pixels
+    darker still, such as lung, attract it no more than muscle does.
     """
     contrast = np.abs(outside.mean - inside.mean)
-    return 2 * contrast * (value - np.minimum(inside.mean, outside.mean) - 0.37 * contrast)
+    excess = np.maximum(value - np.minimum(inside.mean, outside.mean), 0)
+    return 2 * contrast * (excess - 0.4 * contrast)
 
 
 def _power(envelope: np.ndarray) -> np.ndarray:
@@ -169,15 +171,17 @@ class RegionForce:
     def __call__(self, band: Band) -> np.ndarray:
         inside, outside = self.region(band.inside, band.points), self.region(1 - band.inside, band.points)
         if self.pointwise:
-            return self.model.force(self.features[..., 1:][band.pixels], inside, outside).sum(axis=1)
-        # Every force is affine in the features, so its sum along the contour needs only their mean there.
-        contour = self.region(dirac(band.phi), band.points)
-        return (contour.area * self.model.force(contour.mean, inside, outside)).sum(axis=1)
+            force = self.model.force(self.features[..., 1:][band.pixels], inside, outside)
+        else:  # These forces are affine in the features, so their sum needs only the mean on the contour.
+            contour = self.region(dirac(band.phi), band.points)
+            force = contour.area * self.model.force(contour.mean, inside, outside)
+        # Where the image is flat only rounding is left, which rescaling would turn into a force.
+        return (force * (np.abs(inside.mean - outside.mean) > _TRACE * np.abs(self.overall))).sum(axis=1)
 
 
-def saturate(force: Force, phi: np.ndarray) -> Force:
-    """Give `force` a unit scale, tanh(f / 2 mean|f| at `phi`), so that no bright speckle sets the pace."""
-    scale = 2 * np.abs(force(Band(phi))).mean()
+def saturate(force: Force, phi: np.ndarray, *, knee: float = 1.0) -> Force:
+    """Give `force` a unit scale, tanh(f / (knee × mean|f| at `phi`)), so that no speckle sets the pace."""
+    scale = knee * np.abs(force(Band(phi))).mean()
     return lambda band: np.tanh(force(band) / (scale or 1))
 
 
@@ -203,6 +207,8 @@ def evolve_region(
     >>> found.converged, bool(np.mean((found.phi < 0) == (distance < 12.2)) > 0.99)
     (True, True)
     """
+    if not 0 <= smoothing < np.inf:
+        raise ValueError(f"smoothing must be zero or positive, not {smoothing}")
     phi, _ = reinitialise(check_level_set(phi))
     data = saturate(RegionForce(image, model, radius=radius, pointwise=pointwise), phi)
     return evolve(

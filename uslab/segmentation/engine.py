@@ -87,7 +87,8 @@ def evolve(
     if max_steps < 0 or (time_step is not None and not 0 < time_step < np.inf):
         raise ValueError(f"max_steps and time_step must be positive, not {max_steps} and {time_step}")
     phi, contour = reinitialise(check_level_set(phi))
-    states, history, converged = [phi], [], False
+    history: list[float] = []
+    states, converged = [phi], False
     while len(history) * CYCLE < max_steps and len(contour) and not converged:
         phi = phi.copy()
         for step in range(CYCLE):
@@ -121,14 +122,14 @@ def reinitialise(phi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     The thesis uses fast marching. In a band this narrow, exact distances to the contour cost no more.
     """
     segments = _zero_segments(phi)
-    distance = _distance_to(segments, *phi.shape, REACH)
+    distance = _distance_to(segments, phi.shape[0], phi.shape[1], REACH)
     return np.where(phi < 0, -distance, distance), (segments[:, 0] + segments[:, 1]) / 2
 
 
 def signed_distance(contours: list[np.ndarray], inside: np.ndarray, *, reach: float = REACH) -> np.ndarray:
     """A level set with its zero on these closed (n, 2) contours, negative where the mask `inside` is true."""
     segments = np.concatenate([np.stack([c, np.roll(c, 1, axis=0)], axis=1) for c in contours], dtype=float)
-    distance = _distance_to(segments, *inside.shape, float(reach))
+    distance = _distance_to(segments, inside.shape[0], inside.shape[1], float(reach))
     return np.where(inside, -distance, distance)
 
 

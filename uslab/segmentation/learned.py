@@ -81,24 +81,27 @@ def register(
     points: np.ndarray,
     *,
     method: str = "gauss-newton",
-    tolerance: float = 1e-4,
+    tolerance: float = 1e-3,
     max_steps: int = 20_000,
 ) -> Registration:
-    """Pose `shape` on (n, 2) contour points, until a full step would cut the mean Ψ² by under `tolerance`.
+    """Pose `shape` on (n, 2) points, until a Gauss-Newton step would cut mean Ψ² by under `tolerance`.
 
     ``"descent"`` is the thesis's gradient flow. Its one time step has to be short enough for the scale, which
     moves the contour a whole radius, so the shift takes thousands of them.
     """
     check_choice("method", method, ("gauss-newton", "descent"))
-    points, history, converged = finite_array("points", points), [], False
+    history: list[float] = []
+    points, converged = finite_array("points", points), False
     while len(history) < max_steps and not converged:
-        psi, jacobian = shape.linearise(points)
-        history.append(np.sqrt(np.mean(psi**2)))
+        for _ in range(50 if method == "descent" else 1):
+            psi, jacobian = shape.linearise(points)
+            history.append(np.sqrt(np.mean(psi**2)))
+            if method == "descent":
+                shape = replace(shape, pose=shape.pose - jacobian.T @ psi / np.sum(jacobian**2))
         better = shape.refit(points)
-        converged = bool(np.mean(psi**2 - better._look_up(better.transform(points)) ** 2) < tolerance)
-        if method == "descent":
-            better = replace(shape, pose=shape.pose - jacobian.T @ psi / np.sum(jacobian**2))
-        shape = shape if converged else better
+        converged = bool(history[-1] ** 2 - np.mean(better.linearise(points)[0] ** 2) < tolerance)
+        if method == "gauss-newton" and not converged:
+            shape = better
     return Registration(shape, converged, np.array(history))
 
 

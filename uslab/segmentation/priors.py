@@ -41,9 +41,12 @@ def collision_force(
     """Thicken the wall where it fills too little of a disc of `radius` pixels on its border.
 
     As `printed` this is h of eq. 8.20, half the derivative of (A_in - A_out)². It also pushes every convex
-    border outwards, as curvature flow run backwards would. The repair acts only where
-    (A_in - A_out) / (A_in + A_out) falls below -`allowance`, and never exceeds 1.
+    border outwards, as curvature flow run backwards would. The repair acts only where the imbalance
+    (A_in - A_out) / (A_in + A_out) is more than `allowance` below that of a straight, thick wall.
     """
     weights = np.dstack([2 * band.inside - 1, dirac(band.phi) if printed else np.ones(band.phi.shape)])
     excess, total = disc_sums(np.ones(band.phi.shape), weights, band.points, float(radius)).T
-    return 2 * total * excess if printed else np.minimum(excess / total + allowance, 0)
+    if printed:
+        return 2 * total * excess
+    straight = -4 / np.pi * band.phi[band.pixels] / radius  # The disc is centred off the border by φ.
+    return np.minimum(excess / total - straight + allowance, 0)
