@@ -48,6 +48,7 @@ def test_bad_cases_are_reported_and_the_rest_finish(cohort, tmp_path):
     assert (bare["start"], bare["error"]) == (CENTRE_CLICK, "")
     masks = sorted((tmp_path / "masks").iterdir())
     assert len(masks) == len(list((tmp_path / "overlays").iterdir())) == 3
+    assert masks[0].stem == clicked["files"]
     assert score(iio.imread(masks[0]), heart.mask).dice == clicked["dice"]
 
 

@@ -163,6 +163,7 @@ def test_bad_points_are_named(points, cause):
     ("frame", "options", "cause"),
     [
         (np.ones(SHAPE), {}, "Frame"),
+        (Frame(np.ones(SHAPE), "image", (1, 1e-4)), {}, "narrow"),
         (Frame(np.ones((2, *SHAPE)), "image"), {}, "stack"),
         (Frame(np.ones(SHAPE), "envelope", geometry="polar"), {}, "scan-convert"),
         (Frame(np.ones(SHAPE), "image"), {"modality": "ct"}, "modality"),

@@ -48,7 +48,7 @@ def segment_cohort(
     check_choice("modality", modality, ("", *MODALITIES))
 
     def attempt(case: Case, stream: np.random.Generator) -> dict[str, Any]:
-        row = {"case": case.name, "patient": case.patient, "error": ""}
+        row = {"case": case.name, "patient": case.patient, "files": case.stem, "error": ""}
         try:
             outcome = _segment(case, row, case.modality or modality, method, stream)
             if keep is not None:
@@ -66,6 +66,7 @@ def _segment(
 ) -> Outcome:
     """Fill `row` along the way, so that a failure keeps what was known."""
     frame = case.frame()
+    row["assumed"] = " ".join(frame.assumed)
     reference, contours = case.mask(), case.contours()
     if reference is None and contours is not None:
         reference = ring.fill(contours[1], frame.shape) & ~ring.fill(contours[0], frame.shape)

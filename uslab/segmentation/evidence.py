@@ -59,7 +59,7 @@ SETTINGS = {
         rays=(0.85, 0.35),
         shift=(0.25, -0.45),
         apex_shift=(-0.7, 0.0),
-        clarity=(0.0, 1.0),
+        clarity=(0.5, 1.4),
     ),
     "photo": Settings(
         thickness=0.35,
@@ -74,7 +74,7 @@ SETTINGS = {
         rays=(0.8, 0.8),
         shift=(0.0, 0.0),
         apex_shift=(0.0, 0.0),
-        clarity=(0.0, 1.0),
+        clarity=(0.5, 1.4),
     ),
 }
 

@@ -16,6 +16,7 @@ from uslab.segmentation.start import Start, check_points, find_cavity, six_point
 MODALITIES = ("echo", "mri", "photo")
 METHODS = ("radial", "level-set")
 _DISPLAY_RANGE = 50.0  # dB from black to white, assumed for a scanner's grey levels
+_SMALLEST_IMAGE = 8  # px
 _WIDEST_HEART = 200  # px; a larger one is segmented on a smaller copy of the image
 
 
@@ -92,6 +93,10 @@ def segment_myocardium(
     check_choice("method", method, METHODS)
     points = check_points(points, frame.shape)
     image, zoom = _square_pixels(image, frame.spacing, points)
+    if min(*frame.shape, *image.shape) < _SMALLEST_IMAGE:
+        raise ValueError(
+            f"an image of {frame.shape} pixels, spaced {frame.spacing}, is too narrow for a ring"
+        )
     points = (points + 0.5) * zoom - 0.5
     if len(points) == 1:
         circles = find_cavity(image, points[0], modality)

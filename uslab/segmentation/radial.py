@@ -23,7 +23,7 @@ _SETTLED = 0.015  # a pass that moves the borders less than this is the last
 _ORDERS = np.arange(1, 7)
 _FALL = (2 / _ORDERS[1:]) ** 1.7
 # Prior deviations of orders 0 to 6: of both borders together, the endocardium alone, the epicardium alone.
-_SPECTRA = np.array([[0.3, 0.3, *0.033 * _FALL], [0.14, 0.035, *0.009 * _FALL], [0, 0, *0.024 * _FALL]])
+_SPECTRA = np.array([[0.3, 0.3, *0.033 * _FALL], [0.18, 0.035, *0.009 * _FALL], [0, 0, *0.024 * _FALL]])
 _PASSES, _STEPS = 4, 2
 _APEX_TO_BASE = (9, 23)  # px of radius, over which `apex_shift` gives way to `shift`
 _TRACING = 0.5  # px: nobody can place a border more finely
