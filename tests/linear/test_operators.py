@@ -62,6 +62,7 @@ def test_adjoint_precision_and_stacks(varies_with, boundary, dtype):
     x, y = random((2, *blur.domain), dtype, 1), random((2, *SHAPE), dtype, 2)
     assert blur.forward(x).dtype == blur.adjoint(y).dtype == dtype
     assert np.vdot(y, blur.forward(x)) == pytest.approx(np.vdot(blur.adjoint(y), x), rel=1e-4)
+    assert np.allclose(blur.normal(x), blur.adjoint(blur.forward(x)), atol=1e-3)
     assert np.allclose(blur.forward(x)[1], blur.forward(x[1]), atol=1e-4)
 
 

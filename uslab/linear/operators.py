@@ -104,7 +104,12 @@ class Convolution:
             raise ValueError("this operator is real; build it with a complex dtype for IQ data")
         if self._halve_rows:
             return _other_half(fft.rfft2(image, s=self.grid[::-1], axes=(-1, -2)).mT, self.grid[0]).mT
-        return (fft.rfft2 if self.is_real else fft.fft2)(image, s=self.grid)
+        if self.is_real:
+            return fft.rfft2(image, s=self.grid)
+        # The padded copy is ours, so the transform can work in place.
+        padded = np.zeros((*image.shape[:-2], *self.grid), np.result_type(image, np.complex64))
+        padded[..., : image.shape[-2], : image.shape[-1]] = image
+        return fft.fft2(padded, overwrite_x=True)
 
     def image(self, spectrum: np.ndarray) -> np.ndarray:
         """The inverse of `spectrum`, on `grid`. It may overwrite its argument."""
@@ -127,6 +132,16 @@ class Convolution:
     def adjoint(self, y: np.ndarray) -> np.ndarray:
         """Hᴴ y, from `shape` to `domain`."""
         return self.filter(y, self.conjugate)[..., : self.domain[0], : self.domain[1]]
+
+    def normal(self, x: np.ndarray) -> np.ndarray:
+        """Hᴴ H x, within one array where the transforms allow it."""
+        spectrum = self.spectrum(x)
+        spectrum *= self.transfer
+        echoes = self.image(spectrum)
+        echoes[..., self.shape[0] :, :] = echoes[..., self.shape[1] :] = 0
+        spectrum = self.spectrum(echoes) if self.is_real else fft.fft2(echoes, overwrite_x=True)
+        spectrum *= self.conjugate
+        return self.image(spectrum)[..., : self.domain[0], : self.domain[1]]
 
 
 def _other_half(spectrum: np.ndarray, columns: int) -> np.ndarray:
@@ -195,6 +210,10 @@ class DepthVaryingBlur:
         """Hᴴ y, from `shape` to `domain`."""
         blur = self._weigh_before if self.varies_with == "echo" else self._weigh_after
         return blur(y, [each.conjugate for each in self.blurs])[..., : self.domain[0], : self.domain[1]]
+
+    def normal(self, x: np.ndarray) -> np.ndarray:
+        """Hᴴ H x."""
+        return self.adjoint(self.forward(x))
 
     def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
         first = self.blurs[0]

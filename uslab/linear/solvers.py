@@ -46,7 +46,7 @@ def conjugate_gradient(
     x = np.zeros_like(b) if start is None else start.astype(b.dtype)
     residual = b.copy() if start is None else b - apply(x)
     target = _inner(b, b)
-    direction, previous = np.zeros_like(b), np.zeros_like(target)
+    direction, scratch, previous = np.zeros_like(b), np.empty_like(b), np.zeros_like(target)
     history: list[float] = []
     while True:
         history.append(float(np.sqrt(_ratio(_inner(residual, residual), target).max())))
@@ -58,8 +58,8 @@ def conjugate_gradient(
         direction += descent
         mapped = apply(direction)
         step = _ratio(alignment, _inner(direction, mapped))
-        x += step * direction
-        residual -= step * mapped
+        x += np.multiply(step, direction, out=scratch)
+        residual -= np.multiply(step, mapped, out=scratch)
         previous = alignment
 
 

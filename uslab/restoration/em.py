@@ -1,5 +1,7 @@
 """Alessandrini Table 5.1: a MAP estimate under a GGD prior whose shape is fitted as it goes."""
 
+from functools import partial
+
 import numpy as np
 from scipy import optimize, special
 
@@ -60,6 +62,9 @@ def expectation_maximisation(
             ).x
         )
 
+    def system(penalty: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return penalty * x + blur.normal(x)
+
     def misfit(x: np.ndarray) -> float:
         return float(np.mean(np.abs(y - blur.forward(x)) ** 2, dtype=float)) / (2 * variance)
 
@@ -77,7 +82,7 @@ def expectation_maximisation(
         penalty = float(variance * current / scale**current) * np.exp((current - 2) * logs)
         jacobi = 1 / (penalty + energy)
         x = conjugate_gradient(
-            lambda v, penalty=penalty: blur.adjoint(blur.forward(v)) + penalty * v,  # type: ignore[misc]
+            partial(system, penalty),
             target,
             start=x,
             preconditioner=jacobi.__mul__,

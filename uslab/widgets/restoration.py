@@ -21,8 +21,8 @@ def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> i
         depth = PROBE.focus + depth_error / 1e3
         assumed = acoustics.psf(PROBE, spacing, depth=depth, shape=psf.shape, kind="iq")
         assumed *= np.sign(np.vdot(assumed, psf))  # a constant phase would not show in the picture
-        limit = {"max_iterations": 10} if method == "ggd-em" else {}
-        restored = restoration.deconvolve(frame, assumed, method, **limit).reflectivity
+        limit = 10 if method == "ggd-em" else None
+        restored = restoration.deconvolve(frame, assumed, method, max_iterations=limit).reflectivity
         title = f"{plots.TITLES[method]}: error {restoration.normalised_error(restored.data, truth):.2f}"
         return plots.frames({"truth": frame.replace(data=truth), "original": frame, title: restored})
 
