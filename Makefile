@@ -12,7 +12,7 @@ endif
 # Tests run side by side, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: reproduce test verify lint install lab bench reference
+.PHONY: reproduce test test-browser verify lint install lab bench reference
 
 reproduce: $(INSTALLED)
 	$(BIN)/uslab reproduce
@@ -22,6 +22,9 @@ test: $(INSTALLED)
 	$(PYTEST) --dist loadfile --nbval --nbval-current-env notebooks
 	$(BIN)/uslab reproduce --profile quick --out $(RUNS)/$(NOW)-test
 	$(BIN)/uslab verify $(RUNS)/$(NOW)-test
+
+test-browser: $(INSTALLED)
+	$(PYTEST) --dist worksteal tests/browser
 
 verify: $(INSTALLED)
 	$(BIN)/uslab reproduce --out $(RUNS)/$(NOW)-full

@@ -23,4 +23,6 @@ jobs:
       - run: .venv/bin/uslab fetch
       - run: make lint
       - run: make test
+      # The runner's image comes with Chrome; Ubuntu's own Chromium is a snap.
+      - run: CHROMIUM="$(command -v google-chrome)" make test-browser
       - run: make verify
