@@ -145,14 +145,19 @@ def curves(*tables: tuple[pd.DataFrame, str]) -> Figure:
     return figure
 
 
-def evolution(frame: Frame, found: Evolution, step: int, reference: np.ndarray) -> Figure:
-    """The contour after `step` steps beside the history of its speed. `reference` is the true mask."""
-    cycle = min(step // CYCLE, len(found.history))
+def evolution(frame: Frame, found: Evolution, share: float, reference: np.ndarray) -> Figure:
+    """The contour after a `share` of its run, beside its speed. `reference` is the true mask."""
+    cycle = round(share * len(found.history))
     phi = found.snapshots[cycle]
     dice = 2 * (reference & (phi < 0)).sum() / (reference.sum() + (phi < 0).sum())
     figure, (left, right) = style.subplots(1, 2, height=3.8)
     levels = {"reference": 0.5 - reference, "start": found.snapshots[0], "level-set": phi}
     entries = show_levels(left, frame, levels, title=f"step {cycle * CYCLE}: Dice {dice:.3f}")
+    origin, step = hearts.axes_units(frame)
+    used = np.argwhere(reference | (found.phi < 0) | (found.snapshots[0] < 0))
+    corners = np.clip([used.min(axis=0) - 12, used.max(axis=0) + 12], -0.5, np.subtract(frame.shape, 0.5))
+    down, across = (origin + step * corners).T
+    left.set(xlim=across, ylim=down[::-1])
     right.plot(CYCLE * np.arange(1, len(found.history) + 1), found.history)
     right.axvline(cycle * CYCLE, color=style.GREY, lw=1)
     right.set(xlabel="step", ylabel="mean speed (px a step)", ylim=(0, None))

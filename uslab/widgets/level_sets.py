@@ -11,7 +11,7 @@ from uslab.frame import Frame
 from uslab.plots import level_sets as plots
 from uslab.segmentation.annular import REPAIRED, evolve_wall
 from uslab.segmentation.energies import MODELS, evolve_region
-from uslab.segmentation.engine import CYCLE, Evolution
+from uslab.segmentation.engine import Evolution
 from uslab.segmentation.myocardium import prepare
 from uslab.segmentation.start import six_point_start
 from uslab.segmentation.study import Case, reference_wall
@@ -30,7 +30,6 @@ def region_explorer(frame: Frame, phi: np.ndarray, reference: np.ndarray) -> ipy
         run,
         frame,
         reference,
-        300,
         model=ipywidgets.Dropdown(
             options=[name for name in MODELS if MODELS[name].energy], description="energy"
         ),
@@ -48,7 +47,6 @@ def wall_explorer(case: Case, points: np.ndarray, modality: str = "echo") -> ipy
         lambda **options: evolve_wall(image, start, modality, keep=True, **options),
         case.frame,
         reference_wall(case),
-        settings.max_steps,
         prior_weight=slider("prior α", settings.prior_weight, 0.0, 1.2, 0.05),
         collision_weight=slider("collision β", settings.collision_weight, 0.0, 3.0, 0.1),
         smoothing=slider("smoothing λ", settings.smoothing, 0.0, 2.0, 0.1),
@@ -61,12 +59,11 @@ def _stepper(
     run: Callable[..., Evolution],
     frame: Frame,
     reference: np.ndarray,
-    steps: int,
     **controls: ipywidgets.Widget,
 ) -> ipywidgets.VBox:
-    cached = lru_cache(1)(run)  # Moving only the step replays the same evolution.
+    cached = lru_cache(1)(run)  # Moving only through the run replays the same evolution.
     return explorer(
-        lambda step, **options: plots.evolution(frame, cached(**options), step, reference),
-        step=slider("step", steps, 0, steps, CYCLE),
+        lambda progress, **options: plots.evolution(frame, cached(**options), progress / 100, reference),
+        progress=slider("% of the run", 100, 0, 100, 5),
         **controls,
     )
