@@ -34,8 +34,11 @@ def explorer(draw: Callable[..., Figure], **controls: ipywidgets.Widget) -> ipyw
         except ValueError as error:
             status.value = str(error)
 
+    # Equal widths put the controls in columns, and the longest label still leaves room for its slider.
+    label = f"{1 + 0.58 * max(len(control.description) for control in controls.values()):.1f}em"
     for control in controls.values():
-        control.style.description_width = "initial"
+        control.style.description_width = label
+        control.layout.width = control.layout.width or f"calc({label} + 220px)"
         control.observe(redraw, "value")
     redraw()
     row = ipywidgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
