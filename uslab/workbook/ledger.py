@@ -81,7 +81,7 @@ class Claim:
         return "reproduced" if holds else "not reproduced"
 
     def row(self, measurement: dict[str, Any] | None, skipped_because: str = "") -> dict[str, Any]:
-        """This claim's line of ``claims.csv``."""
+        """This claim's line of ``claims.csv``, and its rule."""
         measured = low = high = None
         data = self.data
         if data == "none" and measurement is None:
@@ -97,7 +97,8 @@ class Claim:
                 notes.append("Borderline: the interval spans the rule's limit.")
         note = " ".join(filter(None, notes))
         described = (self.id, self.notebook, self.source, self.statement, self.published)
-        return dict(zip(COLUMNS, (*described, measured, low, high, data, verdict, note), strict=True))
+        values = (*described, measured, low, high, data, verdict, note)
+        return dict(zip(COLUMNS, values, strict=True), rule=self.rule)
 
 
 @cache

@@ -42,7 +42,7 @@ def summary(folder: Path) -> dict[str, Any]:
             key: {"name": key, "notebook": name, **value} for key, value in recorded["results"].items()
         }
         for row, claim in zip(rows, ledger.claims(name).values(), strict=True):
-            row.update(rule=claim.rule, result=results.get(claim.shown_in))
+            row["result"] = results.get(claim.shown_in)
         notebooks.append(
             {
                 **entry,
