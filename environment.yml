@@ -4,6 +4,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - array-api-compat>=1.12
   - charset-normalizer
   - h5py
   - ipykernel

@@ -198,7 +198,6 @@ GOOD = Frame(np.random.default_rng(0).normal(size=(20, 18)), "rf")
         (GOOD.replace(kind="bmode"), None, "not 'bmode'"),
         (GOOD.data, None, "expected a Frame"),
         (GOOD.replace(data=0 * GOOD.data), [[1]], "frame is zero"),
-        (GOOD.replace(data=[GOOD.data] * 2), None, "not a stack"),
         (GOOD, np.zeros((3, 3)), "PSF is zero"),
         (GOOD, [[1, np.nan]], "NaN"),
         (GOOD, np.ones((21, 3)), "larger than the frame"),

@@ -1,18 +1,36 @@
-"""Blur operators H, each with its adjoint. All act on the last two axes, so stacks go through whole."""
+"""Blur operators H, each with its adjoint. All act on the last two axes, so stacks go through whole.
 
+An operator's attributes are NumPy arrays. The images may be on a GPU, and the result is then there too.
+"""
+
+import operator
 from collections.abc import Sequence
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy import fft
 
+from uslab.devices import Array, beside, numpy_dtype, on_host, transforms, zeros
 from uslab.frame import check_choice, finite_array
 
 BOUNDARIES = ("open", "zero", "periodic")
 
 
-class Convolution:
+class _Operator:
+    def _beside(self, image: Array, name: str) -> Array:
+        """An attribute, on the device of `image`. It is copied there only once."""
+        if on_host(image):
+            return getattr(self, name)
+        copies = vars(self).setdefault("_copies", {})
+        key = name, str(image.device)
+        if key not in copies:
+            copies[key] = beside(image, getattr(self, name))
+        return copies[key]
+
+
+class Convolution(_Operator):
     """The shift-invariant blur y = h * x (Alessandrini 4.12; Nguyen 2.4).
 
     Every boundary is a circular convolution on `grid`, with the frame in its top left corner. The
@@ -100,26 +118,28 @@ class Convolution:
 
     def spectrum(self, image: np.ndarray) -> np.ndarray:
         """The Fourier transform of `image`, padded with zeros to `grid`."""
-        if self.is_real and np.iscomplexobj(image):
+        if self.is_real and numpy_dtype(image).kind == "c":
             raise ValueError("this operator is real; build it with a complex dtype for IQ data")
-        if self._halve_rows:
+        if self._halve_rows and on_host(image):
             return _other_half(fft.rfft2(image, s=self.grid[::-1], axes=(-1, -2)).mT, self.grid[0]).mT
         if self.is_real:
-            return fft.rfft2(image, s=self.grid)
+            return transforms(image).rfftn(image, s=self.grid, axes=(-2, -1))
         # The padded copy is ours, so the transform can work in place.
-        padded = np.zeros((*image.shape[:-2], *self.grid), np.result_type(image, np.complex64))
+        padded = zeros(
+            image, (*image.shape[:-2], *self.grid), np.result_type(numpy_dtype(image), np.complex64)
+        )
         padded[..., : image.shape[-2], : image.shape[-1]] = image
-        return fft.fft2(padded, overwrite_x=True)
+        return _in_place("fftn", padded)
 
     def image(self, spectrum: np.ndarray) -> np.ndarray:
         """The inverse of `spectrum`, on `grid`. It may overwrite its argument."""
-        if self._halve_rows:
+        if self._halve_rows and on_host(spectrum):
             return fft.irfft2(_other_half(spectrum, self.grid[1]), s=self.grid[::-1], axes=(-1, -2))
-        return (fft.irfft2 if self.is_real else fft.ifft2)(spectrum, s=self.grid, overwrite_x=True)
+        return _in_place("irfftn" if self.is_real else "ifftn", spectrum, s=self.grid)
 
     def filter(self, image: np.ndarray, response: np.ndarray) -> np.ndarray:
         """Apply a frequency `response`, shaped like `transfer`; the result is on `grid`."""
-        return self.image(self.spectrum(image) * response)
+        return self.image(self.spectrum(image) * beside(image, response))
 
     def crop(self, image: np.ndarray) -> np.ndarray:
         """The part of an image on `grid` or `domain` that the frame covers."""
@@ -127,21 +147,28 @@ class Convolution:
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         """H x, from `domain` to `shape`."""
-        return self.crop(self.filter(x, self.transfer))
+        return self.crop(self.filter(x, self._beside(x, "transfer")))
 
     def adjoint(self, y: np.ndarray) -> np.ndarray:
         """Hᴴ y, from `shape` to `domain`."""
-        return self.filter(y, self.conjugate)[..., : self.domain[0], : self.domain[1]]
+        return self.filter(y, self._beside(y, "conjugate"))[..., : self.domain[0], : self.domain[1]]
 
     def normal(self, x: np.ndarray) -> np.ndarray:
         """Hᴴ H x, within one array where the transforms allow it."""
         spectrum = self.spectrum(x)
-        spectrum *= self.transfer
+        spectrum *= self._beside(x, "transfer")
         echoes = self.image(spectrum)
         echoes[..., self.shape[0] :, :] = echoes[..., self.shape[1] :] = 0
-        spectrum = self.spectrum(echoes) if self.is_real else fft.fft2(echoes, overwrite_x=True)
-        spectrum *= self.conjugate
+        spectrum = self.spectrum(echoes) if self.is_real else _in_place("fftn", echoes)
+        spectrum *= self._beside(x, "conjugate")
         return self.image(spectrum)[..., : self.domain[0], : self.domain[1]]
+
+
+def _in_place(transform: str, data: Array, **options: Any) -> Array:
+    """The named transform of the last two axes. SciPy can save time by overwriting `data`."""
+    if on_host(data):
+        options["overwrite_x"] = True
+    return getattr(transforms(data), transform)(data, axes=(-2, -1), **options)
 
 
 def _other_half(spectrum: np.ndarray, columns: int) -> np.ndarray:
@@ -168,7 +195,7 @@ def depth_weights(rows: int, segments: int, *, interpolate: bool = True) -> np.n
     return np.maximum(0, 1 - np.abs(position - np.arange(segments)[:, None]))
 
 
-class DepthVaryingBlur:
+class DepthVaryingBlur(_Operator):
     """A blur with one PSF for each of several equal depth segments.
 
     With ``varies_with="echo"`` the depth of the echo picks the PSF: H = Σ D_k H_k (Alessandrini
@@ -204,27 +231,28 @@ class DepthVaryingBlur:
     def forward(self, x: np.ndarray) -> np.ndarray:
         """H x, from `domain` to `shape`."""
         blur = self._weigh_after if self.varies_with == "echo" else self._weigh_before
-        return self.crop(blur(x, [each.transfer for each in self.blurs]))
+        return self.crop(blur(x, [each._beside(x, "transfer") for each in self.blurs]))
 
     def adjoint(self, y: np.ndarray) -> np.ndarray:
         """Hᴴ y, from `shape` to `domain`."""
         blur = self._weigh_before if self.varies_with == "echo" else self._weigh_after
-        return blur(y, [each.conjugate for each in self.blurs])[..., : self.domain[0], : self.domain[1]]
+        responses = [each._beside(y, "conjugate") for each in self.blurs]
+        return blur(y, responses)[..., : self.domain[0], : self.domain[1]]
 
     def normal(self, x: np.ndarray) -> np.ndarray:
         """Hᴴ H x."""
         return self.adjoint(self.forward(x))
 
     def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
-        first = self.blurs[0]
+        first, weights = self.blurs[0], self._beside(image, "weights")
         spectrum = first.spectrum(image)
-        parts = (w * first.image(spectrum * r) for w, r in zip(self.weights, responses, strict=True))
-        return reduce(np.add, parts)
+        parts = (weights[k, ...] * first.image(spectrum * r) for k, r in enumerate(responses))
+        return reduce(operator.iadd, parts)
 
     def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
-        first, weights = self.blurs[0], self.weights[:, : image.shape[-2]]
-        parts = (first.spectrum(w * image) * r for w, r in zip(weights, responses, strict=True))
-        return first.image(reduce(np.add, parts))
+        first, weights = self.blurs[0], self._beside(image, "weights")[:, : image.shape[-2], :]
+        parts = (first.spectrum(weights[k, ...] * image) * r for k, r in enumerate(responses))
+        return first.image(reduce(operator.iadd, parts))
 
 
 Blur = Convolution | DepthVaryingBlur

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uslab.devices import multiply, namespace
+
 LinearMap = Callable[[np.ndarray], np.ndarray]
 
 
@@ -43,13 +45,14 @@ def conjugate_gradient(
     >>> conjugate_gradient(lambda x: 2 * x, np.array([[2.0, 6.0]])).x
     array([[1., 3.]])
     """
-    x = np.zeros_like(b) if start is None else start.astype(b.dtype)
-    residual = b.copy() if start is None else b - apply(x)
+    xp = namespace(b)
+    x = xp.zeros_like(b) if start is None else xp.astype(start, b.dtype)
+    residual = xp.asarray(b, copy=True) if start is None else b - apply(x)
     target = _inner(b, b)
-    direction, scratch, previous = np.zeros_like(b), np.empty_like(b), np.zeros_like(target)
+    direction, scratch, previous = xp.zeros_like(b), xp.empty_like(b), xp.zeros_like(target)
     history: list[float] = []
     while True:
-        history.append(float(np.sqrt(_ratio(_inner(residual, residual), target).max())))
+        history.append(float(xp.sqrt(xp.max(_ratio(_inner(residual, residual), target)))))
         if not history[-1] > tolerance or len(history) > max_iterations:
             return Solution(x, history[-1] <= tolerance, np.array(history))
         descent = residual if preconditioner is None else preconditioner(residual)
@@ -58,16 +61,16 @@ def conjugate_gradient(
         direction += descent
         mapped = apply(direction)
         step = _ratio(alignment, _inner(direction, mapped))
-        x += np.multiply(step, direction, out=scratch)
-        residual -= np.multiply(step, mapped, out=scratch)
+        x += multiply(step, direction, scratch)
+        residual -= multiply(step, mapped, scratch)
         previous = alignment
 
 
 def _inner(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    stack = a.shape[:-2]
-    return np.vecdot(a.reshape(*stack, -1), b.reshape(*stack, -1)).real[..., None, None]
+    xp, flat = namespace(a), (*a.shape[:-2], -1)
+    return xp.real(xp.vecdot(xp.reshape(a, flat), xp.reshape(b, flat)))[..., None, None]
 
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     # An image that is already solved exactly must stand still while the rest of the stack goes on.
-    return np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator != 0)
+    return numerator / namespace(denominator).where(denominator == 0, np.inf, denominator)

@@ -1,10 +1,12 @@
 """The Wiener estimate of x from y = H x + noise, exact at the borders of the frame."""
 
+import operator
 from functools import reduce
 
 import numpy as np
 from scipy import fft
 
+from uslab.devices import beside, namespace, numpy_dtype, transforms
 from uslab.linear.operators import Blur, Convolution, DepthVaryingBlur
 from uslab.linear.solvers import LinearMap, Solution, conjugate_gradient, wiener_response
 
@@ -14,6 +16,7 @@ class WienerSolver:
 
     The ratio is one number, or an array on the blur's domain for a prior that varies in space. Each solve
     starts where the last one ended, which suits methods that solve a drifting problem many times.
+    `y` may be a stack, and may be on a GPU.
 
     >>> blur = Convolution([[2.0]], (1, 2))
     >>> WienerSolver(blur).solve(np.array([[5.0, 10.0]]), 1.0).x
@@ -38,7 +41,7 @@ class WienerSolver:
         The default `tolerance`, on their relative residual, is 1e-5 in single precision and 1e-7 in double.
         """
         blur = self.blur
-        tolerance = tolerance or (1e-5 if y.real.dtype == np.float32 else 1e-7)
+        tolerance = tolerance or (1e-5 if np.finfo(numpy_dtype(y)).bits == 32 else 1e-7)
         if isinstance(blur, DepthVaryingBlur) or blur.boundary == "zero" or np.ndim(ratio):
             return self._solve_in_frame(y, ratio, tolerance, max_iterations)
         if blur.grid == blur.shape:
@@ -50,16 +53,17 @@ class WienerSolver:
     ) -> Solution:
         """x = V Hᴴ z, where (H V Hᴴ + I) z = y and V = 1 / ratio."""
         blur = self.blur
-        variance = np.asarray(1 / ratio, y.real.dtype)
-        inverses = [1 / (variance.mean() * each.power + 1) for each in blur.blurs]
-        roots, apply = np.sqrt(blur.weights[:, : blur.shape[0]]), blur.blurs[0].filter
+        variance = np.asarray(1 / ratio, np.finfo(numpy_dtype(y)).dtype)
+        inverses = [beside(y, 1 / (variance.mean() * each.power + 1)) for each in blur.blurs]
+        roots = [beside(y, np.sqrt(weights[: blur.shape[0]])) for weights in blur.weights]
+        variance, apply = beside(y, variance), blur.blurs[0].filter
 
         def covariance(z: np.ndarray) -> np.ndarray:
             return blur.forward(variance * blur.adjoint(z)) + z
 
         def periodic_inverse(z: np.ndarray) -> np.ndarray:
-            parts = zip(roots, inverses, strict=True)
-            return reduce(np.add, (root * blur.crop(apply(root * z, inverse)) for root, inverse in parts))
+            pairs = zip(roots, inverses, strict=True)
+            return reduce(operator.iadd, (root * blur.crop(apply(root * z, each)) for root, each in pairs))
 
         solution = conjugate_gradient(
             covariance,
@@ -78,7 +82,8 @@ class WienerSolver:
         """Find the likeliest echoes in the margin; with those filled in, the Fourier filter is exact."""
         precision = 1 / (blur.power + ratio)
         if self._strips is None or not 1 / 3 < ratio / self._strips[0] < 3:
-            self._strips = ratio, _strip_inverse(blur, precision)
+            self._strips = ratio, _strip_inverse(blur, precision, y)
+        final, precision = beside(y, blur.conjugate * precision), beside(y, precision)
 
         def on_margin(echoes: np.ndarray) -> np.ndarray:
             weighted = blur.filter(echoes, precision)
@@ -94,32 +99,33 @@ class WienerSolver:
             max_iterations=max_iterations,
         )
         self._start = solution.x
-        filled = solution.x.copy()
+        filled = namespace(y).asarray(solution.x, copy=True)
         blur.crop(filled)[...] = y
-        x = blur.filter(filled, blur.conjugate * precision)
-        return Solution(x, solution.converged, solution.history)
+        return Solution(blur.filter(filled, final), solution.converged, solution.history)
 
 
-def _strip_inverse(blur: Convolution, response: np.ndarray) -> LinearMap:
-    """Nearly invert a filter that is confined to the margin.
+def _strip_inverse(blur: Convolution, response: np.ndarray, y: np.ndarray) -> LinearMap:
+    """Nearly invert a filter that is confined to the margin, on the device of `y`.
 
     The margin is two strips. Each is periodic along its length, so it falls apart into one small Toeplitz
     system for each frequency. That leaves conjugate gradients only the corners to settle.
     """
-    along, back = (fft.rfft, fft.irfft) if blur.is_real else (fft.fft, fft.ifft)
+    forward, backward = ("rfft", "irfft") if blur.is_real else ("fft", "ifft")
+    along, back = getattr(transforms(y), forward), getattr(transforms(y), backward)
     kernel = blur.image(response.astype(np.complex128))
-    inverses = []
+    inverses = {}
     for axis, oriented in enumerate((kernel, kernel.T)):
         across = np.arange(blur.grid[axis] - blur.shape[axis])
-        blocks = along(oriented).T[:, across[:, None] - across]
-        inverses.append(np.linalg.inv(blocks).astype(blur.transfer.dtype, order="C"))
+        if across.size:
+            blocks = getattr(fft, forward)(oriented).T[:, across[:, None] - across]
+            inverses[axis] = beside(y, np.linalg.inv(blocks).astype(blur.transfer.dtype, order="C"))
 
     def apply(residual: np.ndarray) -> np.ndarray:
-        result = np.zeros_like(residual)
-        for axis, inverse in enumerate(inverses):
-            source, target = (a.swapaxes(-1, axis - 2)[..., blur.shape[axis] :] for a in (residual, result))
+        result = namespace(residual).zeros_like(residual)
+        for axis, inverse in inverses.items():
+            source, target = ((a if axis else a.mT)[..., blur.shape[axis] :] for a in (residual, result))
             solved = (inverse @ along(source, axis=-2)[..., None])[..., 0]
-            target += back(solved, source.shape[-2], axis=-2)
+            target += back(solved, n=source.shape[-2], axis=-2)
         return result
 
     return apply

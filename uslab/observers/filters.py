@@ -1,7 +1,8 @@
 """Images for display: B-mode, Wiener-filtered (WFB) and iteratively Wiener-filtered (IWFB).
 
 Frames are arrays of RF or IQ data, (axial, lateral) or a stack of those, at any gain. The blur is
-circulant, as in Nguyen chapter 3; `shift_variant` does without that.
+circulant, as in Nguyen chapter 3; `shift_variant` does without that. Results are NumPy arrays, and of
+frames on a GPU only the iterative filter's solve stays there.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from uslab import imaging
+from uslab.devices import beside, to_host
 from uslab.frame import check_choice, finite_array
 from uslab.observers import pappas
 from uslab.observers.ideal import oracle_filter, power_series, wiener_filter
@@ -46,9 +48,7 @@ def envelope_image(rf: ArrayLike, system: System, image: str = "iwf") -> np.ndar
     check_choice("image", image, IMAGES)
     frames = check_frames(rf)
     if image != "bmode":
-        frames = (
-            wiener_filter(frames, system) if image == "wiener" else iterative_wiener(frames, system).image
-        )
+        frames = wiener_filter(frames, system) if image == "wiener" else iterative_wiener(rf, system).image
     return np.abs(_analytic(frames))
 
 
@@ -80,8 +80,8 @@ def iterative_wiener(
     image, solutions = np.empty_like(frames), []
     for i in np.ndindex(frames.shape[:-2]):
         share = lesion[i].mean() or 1
-        solution = oracle_filter(frames[i], maps[i], system, tolerance=tolerance * np.sqrt(share))
-        image[i] = (1 + maps[i]) * solution.x
+        solution = oracle_filter(beside(rf, frames[i]), maps[i], system, tolerance=tolerance * np.sqrt(share))
+        image[i] = (1 + maps[i]) * to_host(solution.x)
         solutions.append((solution.converged, solution.history))
     converged, history = zip(*solutions, strict=True)
     return Filtered(image, maps, lesion, all(converged), list(history))
@@ -142,7 +142,7 @@ def speckle_size(rf: ArrayLike, spacing: tuple[float, float] = (1.0, 1.0)) -> tu
 
 def check_frames(rf: ArrayLike) -> np.ndarray:
     """Return `rf` as a finite array, or raise a ValueError unless it is a frame or a stack of frames."""
-    frames = finite_array("the RF data", rf)
+    frames = finite_array("the RF data", to_host(rf))
     if frames.ndim not in (2, 3):
         raise ValueError(f"the RF data must be (axial, lateral), or a stack of those, not {frames.shape}")
     return frames

@@ -1,6 +1,7 @@
 """Test statistics of RF frames, and the filter p = Hᵀ Σ⁻¹ g behind them (Nguyen 2.12, 2.23, 3.1-3.3).
 
-Frames are arrays, (axial, lateral) or a stack of those. Single precision stays single.
+Frames are arrays, (axial, lateral) or a stack of those. Single precision stays single, and frames on a GPU
+are filtered there. Variance maps are NumPy arrays.
 """
 
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from uslab import imaging
+from uslab.devices import beside, finite_in_place, namespace, numpy_dtype, to_host
 from uslab.frame import finite_array
 from uslab.linear import Convolution, Solution, conjugate_gradient, wiener_response
 from uslab.observers.model import System, Task
@@ -18,14 +20,14 @@ def smith_wagner(rf: np.ndarray, task: Task) -> np.ndarray:
     """The Smith-Wagner statistic Σ (S2 - S1) b² of the envelope b of raw or filtered RF (Nguyen 2.23)."""
     _check_grid(rf, task.shape)
     lines = task.difference.any(axis=0)
-    signal = imaging.analytic(rf[..., lines])
+    signal = imaging.analytic(to_host(rf)[..., lines])
     return np.einsum("...ij,ij->...", signal.real**2 + signal.imag**2, task.difference[:, lines])
 
 
 def wiener_filter(rf: np.ndarray, system: System) -> np.ndarray:
     """u = Hᵀ Σ0⁻¹ g, the Wiener filter for a background without lesions (Nguyen 3.21)."""
-    rf = finite_array("the RF data", rf)
-    blur = system.blur(rf.shape, rf.dtype)
+    rf = finite_in_place("the RF data", rf)
+    blur = system.blur(rf.shape, numpy_dtype(rf))
     return blur.filter(rf, wiener_response(blur.transfer, system.noise_variance))
 
 
@@ -36,9 +38,9 @@ def power_series(rf: np.ndarray, variance_map: np.ndarray, system: System) -> It
     """
     total = term = wiener_filter(rf, system)
     _check_grid(total, variance_map.shape[-2:])
-    blur = system.blur(total.shape, total.dtype)
-    omega = (wiener_response(blur.transfer, system.noise_variance) * blur.transfer).real
-    weights = -variance_map.astype(total.real.dtype)
+    blur = system.blur(total.shape, numpy_dtype(total))
+    omega = beside(total, (wiener_response(blur.transfer, system.noise_variance) * blur.transfer).real)
+    weights = beside(total, -variance_map.astype(blur.transfer.real.dtype))
     while True:
         yield total
         term = blur.filter(weights * term, omega)
@@ -62,16 +64,17 @@ def oracle_filter(
     >>> oracle_filter(np.array([[3.0, 3.0]]), np.array([[1.0, -1.0]]), system).x.round(6)
     array([[1., 3.]])
     """
-    rf = finite_array("the RF data", rf)
-    weights = finite_array("the variance map", variance_map).astype(rf.real.dtype, copy=False)
+    rf = finite_in_place("the RF data", rf)
+    dtype = numpy_dtype(rf)
+    weights = finite_array("the variance map", variance_map).astype(np.finfo(dtype).dtype, copy=False)
     _check_grid(rf, weights.shape[-2:])
     if weights.min() < -1:
         raise ValueError(f"the variance map cannot be below -1; got {weights.min()}")
     if not weights.any():
         return Solution(wiener_filter(rf, system), True, np.zeros(1))
     # Solving the whitened system of 3.7 on spectra costs one pair of transforms a step.
-    blur = system.blur(rf.shape, rf.dtype)
-    whiten, to_data, to_object = _whitening(blur, system.noise_variance)
+    blur, weights = system.blur(rf.shape, dtype), beside(rf, weights)
+    whiten, to_data, to_object = (beside(rf, each) for each in _whitening(blur, system.noise_variance))
     solution = conjugate_gradient(
         lambda v: v + to_data * blur.spectrum(weights * blur.image(to_object * v)),
         blur.spectrum(rf) * whiten,
@@ -97,7 +100,7 @@ def ideal_statistic(
         benign, malignant = (
             converged_filter(rf, each, system, tolerance) for each in (task.benign, task.malignant)
         )
-        return np.einsum("...ij,...ij,ij->...", benign, malignant, task.difference)
+        return _weighted_sum(task.difference, benign, malignant)
     if terms < 1:
         raise ValueError(f"the series needs at least one term, not {terms}")
     return next(total for count, total in enumerate(ideal_series(rf, task, system), 1) if count == terms)
@@ -111,7 +114,7 @@ def ideal_series(rf: np.ndarray, task: Task, system: System) -> Iterator[np.ndar
     u = wiener_filter(rf, system)
     series = (power_series(rf, each, system) for each in (task.benign, task.malignant))
     for benign, malignant in zip(*series, strict=True):
-        yield np.einsum("...ij,...ij->...", u, task.malignant * malignant - task.benign * benign)
+        yield _weighted_sum(task.malignant, u, malignant) - _weighted_sum(task.benign, u, benign)
 
 
 def converged_filter(
@@ -135,6 +138,11 @@ def _whitening(blur: Convolution, noise_variance: float) -> tuple[np.ndarray, ..
     if blur.is_real:
         double[1 : (blur.shape[1] + 1) // 2] = np.sqrt(2)
     return double / deviation, blur.transfer * double / deviation, blur.transfer.conj() / (double * deviation)
+
+
+def _weighted_sum(weights: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Σ weights left right over each frame, in double precision."""
+    return namespace(left).sum(beside(left, weights) * left * right, axis=(-2, -1))
 
 
 def _check_grid(rf: np.ndarray, shape: tuple[int, ...]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from uslab.devices import to_device
 from uslab.frame import finite_array
 from uslab.linear import Convolution
 
@@ -131,16 +132,18 @@ class System:
         *,
         rng: np.random.Generator | int | None = None,
         dtype: DTypeLike = np.float64,
+        device: str = "cpu",
     ) -> np.ndarray:
         """Draw `count` RF frames of tissue with variance 1 + S, as (frame, axial, lateral).
 
         The object is the square root of the variance times white Gaussian noise; section 2.3 omits the
-        root. The random numbers do not depend on `dtype`.
+        root. The random numbers do not depend on `dtype`, nor on the `device` that holds the frames.
         """
         deviation = np.sqrt(1 + check_variance_map("the variance map", variance_map)).astype(dtype)
         white = np.random.default_rng(rng).standard_normal((2, count, *deviation.shape), np.float32)
-        rf = self.blur(deviation.shape, dtype).forward(deviation * white[0])
-        rf += self.noise_variance**0.5 * white[1]
+        deviation, tissue, noise = (to_device(each, device) for each in (deviation, *white))
+        rf = self.blur(deviation.shape, dtype).forward(deviation * tissue)
+        rf += self.noise_variance**0.5 * noise
         return rf
 
 

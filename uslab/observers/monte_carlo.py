@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel
 from numpy.typing import ArrayLike
 from scipy import special, stats
 from tqdm.auto import tqdm
 
+from uslab.cluster import job
+from uslab.devices import check_device, namespace, to_device, to_host
 from uslab.observers.model import System, Task
 
 Statistic = Callable[[np.ndarray], np.ndarray]
 _PIXELS_A_BATCH = 250_000
+# A batch fits a processor's cache, but it takes many to keep a GPU busy. Each keeps its own seed.
+_BATCHES_AT_ONCE = {"cpu": 1, "cuda": 32}
 
 
 def detectability(proportion_correct: ArrayLike) -> np.ndarray:
@@ -98,21 +102,25 @@ def responses(
     *,
     count: int,
     rng: np.random.Generator | int | None = None,
+    device: str = "cpu",
     progress: bool = False,
 ) -> np.ndarray:
     """Apply `statistic` to `count` frames from ``acquire(variance_map, n, rng=...)``, in small batches.
 
-    `statistic` takes a stack of frames and returns a number, or a row of numbers, for each.
+    `statistic` takes a stack of frames on the `device`, and returns a number, or a row of numbers, for each.
     """
+    check_device(device)
     batch = max(1, _PIXELS_A_BATCH // variance_map.size)
     sizes = np.diff([*range(0, count, batch), count])
 
-    def respond(size: int, seed: np.random.Generator) -> np.ndarray:
-        return statistic(acquire(variance_map, size, rng=seed))
+    def respond(batches: list[tuple[int, np.random.Generator]]) -> np.ndarray:
+        stacks = [to_device(acquire(variance_map, size, rng=seed), device) for size, seed in batches]
+        return to_host(statistic(namespace(stacks[0]).concat(stacks)))
 
-    seeds = np.random.default_rng(rng).spawn(len(sizes))
-    jobs = (delayed(respond)(int(size), seed) for size, seed in zip(sizes, seeds, strict=True))
-    return np.concatenate(Parallel()(tqdm(jobs, total=len(sizes), disable=not progress)), dtype=float)
+    batches = list(zip(sizes.tolist(), np.random.default_rng(rng).spawn(len(sizes)), strict=True))
+    step = _BATCHES_AT_ONCE[device]
+    jobs = [job(respond, batches[start : start + step]) for start in range(0, len(batches), step)]
+    return np.concatenate(Parallel()(tqdm(jobs, disable=not progress)), dtype=float)
 
 
 def two_afc(
@@ -122,13 +130,14 @@ def two_afc(
     *,
     pairs: int = 2000,
     rng: np.random.Generator | int | None = None,
+    device: str = "cpu",
     progress: bool = False,
 ) -> dict[str, Trials]:
     """Show the same simulated pairs of RF frames to several observers (Nguyen 4.2.1).
 
     Each of the named `statistics` maps a stack of frames to one number a frame, larger for malignant.
     Frames are in single precision. For another model of the data, pass as `system` a function like
-    `System.acquire`.
+    `System.acquire`. With ``device="cuda"`` the statistics get the same frames as CuPy arrays.
 
     >>> task, system = Task(np.zeros((9, 7)), np.full((9, 7), 9.0)), System([[1.0]], snr_db=20)
     >>> two_afc(task, system, {"power": lambda rf: rf.var(axis=(1, 2))}, pairs=20, rng=0)["power"].auc
@@ -136,13 +145,15 @@ def two_afc(
     """
     if pairs < 2:
         raise ValueError(f"an interval needs at least 2 pairs, not {pairs}")
-    acquire = partial(system.acquire, dtype=np.float32) if isinstance(system, System) else system
+    acquire = (
+        partial(system.acquire, dtype=np.float32, device=device) if isinstance(system, System) else system
+    )
 
     def score(rf: np.ndarray) -> np.ndarray:
-        return np.column_stack([statistic(rf) for statistic in statistics.values()])
+        return np.column_stack([to_host(statistic(rf)) for statistic in statistics.values()])
 
     benign, malignant = (
-        responses(each, acquire, score, count=pairs, rng=seed, progress=progress)
+        responses(each, acquire, score, count=pairs, rng=seed, device=device, progress=progress)
         for each, seed in zip((task.benign, task.malignant), np.random.default_rng(rng).spawn(2), strict=True)
     )
     return {name: Trials(benign[:, i], malignant[:, i]) for i, name in enumerate(statistics)}

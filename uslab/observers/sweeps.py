@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel
 from tqdm.auto import tqdm
 
+from uslab.cluster import job
 from uslab.observers.exact import OBSERVERS, performance
 from uslab.observers.model import System, Task
 
@@ -30,7 +32,10 @@ def sweep(
     0    0.61
     30   0.88
     """
-    jobs = [delayed(performance)(*case, each, **options) for case in cases.values() for each in observers]
+    if isinstance(options.get("rng"), np.random.Generator):
+        # Cases that shared a generator would draw differently in one process and in several.
+        options["rng"] = int(options["rng"].integers(2**63))
+    jobs = [job(performance, *case, each, **options) for case in cases.values() for each in observers]
     results = Parallel()(tqdm(jobs, disable=not progress))
     rows = [results[start : start + len(observers)] for start in range(0, len(results), len(observers))]
     index = pd.Index(list(cases))

@@ -6,10 +6,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from joblib import Parallel
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from uslab.frame import Frame, check_choice, finite_array
+from uslab.cluster import job
+from uslab.devices import check_device, to_device, to_host
+from uslab.frame import Frame, check_choice, check_frame, finite_array
 from uslab.linear import BOUNDARIES, Solution, WienerSolver, depth_weights, solve_l1
 from uslab.restoration.conditioning import condition
 from uslab.restoration.em import expectation_maximisation
@@ -40,7 +43,7 @@ class Restoration:
 
     `history` is the method's own measure at each step, and `shapes` the shape at each step of ``"ggd-em"``.
     `psf` and `weight` are those that were used, given or estimated. A blind restoration reports the median
-    shape of its segments, and the history and weight of the slowest.
+    shape of its segments, and the history and weight of the slowest. So does a stack, for its frames.
     """
 
     reflectivity: Frame
@@ -61,9 +64,12 @@ def deconvolve(
     *,
     segments: int | None = None,
     noise: str | float | None = None,
+    device: str = "cpu",
     **options: Any,
 ) -> Restoration:
     """Estimate the reflectivity x of an RF or IQ frame y = h * x + noise (Alessandrini 4.12).
+
+    Each frame of a stack is restored on its own, with its own estimates.
 
     Parameters
     ----------
@@ -82,6 +88,8 @@ def deconvolve(
     noise : {"spectrum", "wavelet"} or float, optional
         The noise's root mean square, or how to estimate it: by default ``"wavelet"`` (5.7) for ``"ggd-em"``
         and otherwise ``"spectrum"``.
+    device : {"cpu", "cuda"}
+        Where the solver runs; ``"cuda"`` needs CuPy. Estimates, and ``"predictive"``, stay on the CPU.
     **options
         `tolerance` and `max_iterations` for all but ``"predictive"``, which takes `order`, `forgetting` and
         `delta`. `prior` for ``"wiener"``: the variance of x at each sample, up to a factor. `shape` fixes
@@ -93,6 +101,13 @@ def deconvolve(
     >>> deconvolve(y, [[2.0]], "wiener", weight=4).reflectivity.data.round(6) + 0
     array([[0. , 1.5, 0. , 0. ]])
     """
+    check_frame(frame, "rf", "iq", stack=True)
+    check_device(device)
+    if frame.data.ndim == 3:
+        options |= {"segments": segments, "noise": noise, "device": device}
+        frames = (frame.replace(data=data) for data in frame.data)
+        parts = Parallel()(job(deconvolve, each, psf, method, weight, boundary, **options) for each in frames)
+        return _combine(parts, frame.replace(data=np.array([part.reflectivity.data for part in parts])))
     check_echoes(frame)
     check_choice("method", method, METHODS)
     check_choice("boundary", boundary, BOUNDARIES)
@@ -124,8 +139,8 @@ def deconvolve(
         if psf is None and weight is None and isinstance(noise, str):
             power = model.blur.blurs[0].power
             model.ratio = max(model.ratio, _BLIND_RANGE * float(np.average(power, weights=power)))
-        solution, shapes, used = _solve(model, method, weight, dict(options))
-        x = model.blur.crop(solution.x) * (model.level / model.psf_gain)
+        solution, shapes, used = _solve(model, method, weight, device, dict(options))
+        x = model.blur.crop(to_host(solution.x)) * (model.level / model.psf_gain)
         reflectivity = part.replace(data=x.astype(part.data.dtype, copy=False))
         return Restoration(
             reflectivity,
@@ -164,17 +179,20 @@ def _blind(
         brightness = float(gain[inside].mean())
         parts.append(restore(frame.replace(data=levelled.data[inside] * brightness), psf))
         x[inside] += parts[-1].reflectivity.data * (gain[inside] / brightness * shares[inside, None])
+    return replace(_combine(parts, frame.replace(data=x)), psf=psfs)
+
+
+def _combine(parts: list[Restoration], reflectivity: Frame) -> Restoration:
     return replace(
         max(parts, key=lambda part: len(part.history)),
-        reflectivity=frame.replace(data=x),
+        reflectivity=reflectivity,
         shape=float(np.median([part.shape for part in parts])),
         converged=all(part.converged for part in parts),
-        psf=psfs,
     )
 
 
 def _solve(
-    model: Model, method: str, weight: float | None, options: dict[str, Any]
+    model: Model, method: str, weight: float | None, device: str, options: dict[str, Any]
 ) -> tuple[Solution, Any, float]:
     """The solution in the model's units, the shape at each step, and the weight in the caller's units."""
     blur = model.blur
@@ -182,18 +200,22 @@ def _solve(
         units = model.level * model.psf_gain
         if weight is None:  # σn² λ of 4.23, where σn² is that of one component
             weight = units * model.noise / model.dimensions / ggd_scale(1, model.signal, model.dimensions)
-        return solve_l1(blur, model.y, float(weight / units), **options), [1], float(weight)
+        return (
+            solve_l1(blur, to_device(model.y, device), float(weight / units), **options),
+            [1],
+            float(weight),
+        )
     weight = model.ratio * model.psf_gain**2
     if method == "wiener":
         prior = options.pop("prior", None)
         ratio = model.ratio if prior is None else model.ratio / _relative_variance(prior, model)
-        return WienerSolver(blur).solve(model.y, ratio, **options), [2], weight
+        return WienerSolver(blur).solve(to_device(model.y, device), ratio, **options), [2], weight
     if method == "ggd-em":
-        return *expectation_maximisation(model, **options), weight
+        return *expectation_maximisation(model, device=device, **options), weight
     shape = options.pop("shape", None) or Whitened(model).shape()
     if not SHAPE_RANGE[0] <= shape <= SHAPE_RANGE[1]:
         raise ValueError(f"shape must lie between {SHAPE_RANGE[0]} and {SHAPE_RANGE[1]}, not {shape}")
-    return posterior_mean(model, shape, **options), [shape], weight
+    return posterior_mean(model, shape, device=device, **options), [shape], weight
 
 
 def _relative_variance(prior: ArrayLike, model: Model) -> np.ndarray:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import optimize, special
 
+from uslab.devices import beside, namespace, to_device, to_host, zeros
 from uslab.frame import check_choice
 from uslab.linear import Solution, conjugate_gradient
 from uslab.restoration.model import Model
@@ -25,6 +26,7 @@ def expectation_maximisation(
     inner_iterations: int = 20,
     tolerance: float = 1e-4,
     max_iterations: int = 100,
+    device: str = "cpu",
 ) -> tuple[Solution, np.ndarray]:
     """Run Table 5.1, with Hᴴ y for its H y. Returns x with the history of L / N (5.2), and each step's shape.
 
@@ -33,14 +35,14 @@ def expectation_maximisation(
     A given `shape` skips the fit (section 5.2.2). `smoothing` is γ in |x| ≈ sqrt(|x|² + γ σx²).
     """
     check_choice("reading", reading, READINGS)
-    blur, y, dimensions = model.blur, model.y, model.dimensions
-    variance = model.noise / dimensions
+    blur, y, dimensions = model.blur, to_device(model.y, device), model.dimensions
+    xp, variance = namespace(y), model.noise / dimensions
     target = blur.adjoint(y)
     energies = [np.sum(np.abs(each.psf) ** 2) for each in blur.blurs]
-    energy = np.tensordot(energies, blur.weights[:, : blur.domain[0]], 1)  # the diagonal of Hᴴ H (B.3)
+    energy = beside(y, np.tensordot(energies, blur.weights[:, : blur.domain[0]], 1))  # diag(Hᴴ H), B.3
 
     def log_magnitude(x: np.ndarray) -> np.ndarray:
-        return np.log(np.abs(x) ** 2 + smoothing * model.signal / dimensions) / 2
+        return xp.log(xp.abs(x) ** 2 + smoothing * model.signal / dimensions) / 2
 
     def log_prior(logs: Histogram, shape: float, scale: float | None = None) -> tuple[float, float]:
         """The mean log density and its scale, which is the likeliest one if none is given."""
@@ -66,9 +68,9 @@ def expectation_maximisation(
         return penalty * x + blur.normal(x)
 
     def misfit(x: np.ndarray) -> float:
-        return float(np.mean(np.abs(y - blur.forward(x)) ** 2, dtype=float)) / (2 * variance)
+        return float(xp.sum(xp.abs(y - blur.forward(x)) ** 2, dtype=xp.float64)) / (2 * variance * y.size)
 
-    x = np.zeros(blur.domain, y.dtype)
+    x = zeros(y, blur.domain)
     blur.crop(x)[...] = y
     logs, error, converged = log_magnitude(x), misfit(x), False
     inside = _histogram(blur.crop(logs))
@@ -79,7 +81,7 @@ def expectation_maximisation(
         prior, scale = log_prior(inside, current, None if reading == "free" else tied(current))
         before = prior - error
         # E step (5.3), then M step (5.4) by conjugate gradients with Jacobi's preconditioner.
-        penalty = float(variance * current / scale**current) * np.exp((current - 2) * logs)
+        penalty = float(variance * current / scale**current) * xp.exp((current - 2) * logs)
         jacobi = 1 / (penalty + energy)
         x = conjugate_gradient(
             partial(system, penalty),
@@ -98,7 +100,7 @@ def expectation_maximisation(
 
 def _histogram(logs: np.ndarray) -> Histogram:
     """The mean and the share of the values in each narrow bin: quick for the shape fit to sum."""
-    values = logs.ravel()
+    values = to_host(logs).ravel()
     bins = ((values - values.min()) * 500).astype(np.intp)
     counts, sums = np.bincount(bins), np.bincount(bins, values)
     return sums[counts > 0] / counts[counts > 0], counts[counts > 0] / len(values)

@@ -8,6 +8,7 @@ import pywt
 from numpy.typing import ArrayLike
 from scipy import optimize, special
 
+from uslab.devices import namespace
 from uslab.frame import Frame, check_choice, check_frame, finite_array
 from uslab.linear import Blur, Convolution, DepthVaryingBlur
 
@@ -33,7 +34,8 @@ def check_positive(name: str, value: float | None) -> None:
 
 def rms(values: np.ndarray) -> float:
     """The root mean square, summed in double precision so that no gain overflows."""
-    return float(np.sqrt(np.square(np.abs(values), dtype=float).mean()))
+    xp = namespace(values)
+    return float(xp.sqrt(xp.mean(xp.astype(xp.abs(values), xp.float64, copy=False) ** 2)))
 
 
 def taper(shape: tuple[int, ...], share: float = 1.0) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from uslab.devices import beside, namespace, numpy_dtype, to_device
 from uslab.linear import Solution, WienerSolver
 from uslab.restoration.model import Model, rms
 from uslab.speckle.laws import ggd_scale
@@ -11,7 +12,7 @@ _NODES = 96
 
 
 def posterior_mean(
-    model: Model, shape: float, *, tolerance: float = 0.025, max_iterations: int = 200
+    model: Model, shape: float, *, tolerance: float = 0.025, max_iterations: int = 200, device: str = "cpu"
 ) -> Solution:
     """Alternate a Wiener filter, which knows the blur, with a denoiser, which knows the prior.
 
@@ -19,21 +20,22 @@ def posterior_mean(
     history holds the relative change of x over five steps. If that runs away the steps are halved, and the
     last resort is the Wiener estimate, marked as not converged.
     """
-    blur, y, solver = model.blur, model.y, WienerSolver(model.blur)
+    blur, y, solver = model.blur, to_device(model.y, device), WienerSolver(model.blur)
+    xp = namespace(y)
     wiener = solver.solve(y, model.ratio, tolerance=1e-4)
     if shape >= 2:  # nothing to gain over a Gaussian prior
         return Solution(wiener.x, wiener.converged, np.empty(0))
     weights = blur.weights[:, : blur.domain[0]]
-    mean, variance, update = np.zeros_like(wiener.x), model.signal, wiener.x
+    mean, variance, update = xp.zeros_like(wiener.x), model.signal, wiener.x
     earlier, pace = blur.crop(wiener.x), 1.4
     history: list[float] = []
     for step in range(1, max_iterations + 1):
         ratio = model.noise / variance
-        if mean.any():
+        if xp.any(mean != 0):
             update = solver.solve(y - blur.forward(mean), ratio, tolerance=3e-3).x
         passed = np.array([(each.power / (each.power + ratio)).mean() for each in blur.blurs])
         share = min(float(passed.mean()), 1 - 1e-6)
-        observed = mean + update * (1 / np.tensordot(passed, weights, 1))
+        observed = mean + update * beside(y, 1 / np.tensordot(passed, weights, 1))
         # One variance understates the error near strong scatterers: more so if they are sparse and blurred.
         caution = 1 + (2 - shape) * (1 - share) / 7
         spread = caution * variance * (1 / share - 1)
@@ -41,7 +43,7 @@ def posterior_mean(
         if step == 1 and share > (0.95 if shape > 0.6 else 0.995):
             # The blur is all but invertible. Going on would only sharpen guesses at the borders.
             return Solution(x, wiener.converged, np.empty(0))
-        slope = min(max(float(blur.crop(slopes).mean()), 1e-6), 1 - 1e-6)
+        slope = min(max(float(xp.mean(blur.crop(slopes))), 1e-6), 1 - 1e-6)
 
         # The filter step magnifies errors by up to 1 / share, which bounds the stable step.
         damping = pace * min(share, 0.35)
@@ -55,7 +57,7 @@ def posterior_mean(
             if history[-1] < tolerance:
                 return Solution(x, True, np.array(history))
             if history[-1] > 2:
-                mean, variance, update = np.zeros_like(mean), model.signal, wiener.x
+                mean, variance, update = xp.zeros_like(mean), model.signal, wiener.x
                 earlier, pace = blur.crop(wiener.x), pace / 2
             elif len(history) > 2 and history[-1] > 0.95 * history[-2]:
                 pace *= 0.7
@@ -67,11 +69,11 @@ def denoise(observed: np.ndarray, noise: float, shape: float, signal: float) -> 
 
     `noise` and `signal` are mean squares. The integrals are tabulated against the observed magnitude.
     """
-    dimensions = 2 if np.iscomplexobj(observed) else 1
+    xp, dimensions = namespace(observed), 2 if numpy_dtype(observed).kind == "c" else 1
     deviation = float(np.sqrt(noise / dimensions))
     scale = ggd_scale(shape, signal, dimensions) / deviation
-    position = np.log1p(np.abs(observed) / deviation)
-    top = max(float(position.max()), 1e-3)
+    position = xp.log1p(xp.abs(observed) / deviation)
+    top = max(float(xp.max(position)), 1e-3)
     seen = np.expm1(np.linspace(1e-6, top, _NODES))[:, None]
 
     # The posterior has a sharp peak at zero and a bump that the prior pulls in from the observed value.
@@ -89,8 +91,9 @@ def denoise(observed: np.ndarray, noise: float, shape: float, signal: float) -> 
     slope = ((density * even * radius**2).sum(axis=1) / mass - mean**2) / dimensions
 
     position *= (_NODES - 1) / top
-    index = np.minimum(position.astype(np.intp), _NODES - 2)
-    position -= index
-    tables = (table.astype(position.dtype) for table in (mean / seen[:, 0], slope))
-    shrinkage, slopes = (table[index] + position * np.diff(table)[index] for table in tables)
+    node = xp.minimum(xp.floor(position), _NODES - 2)
+    position -= node
+    index = xp.astype(node, xp.int64)
+    tables = (beside(observed, each.astype(numpy_dtype(position))) for each in (mean / seen[:, 0], slope))
+    shrinkage, slopes = (table[index] + position * xp.diff(table)[index] for table in tables)
     return shrinkage * observed, slopes

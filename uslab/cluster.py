@@ -1,0 +1,44 @@
+"""Spreading studies, sweeps and cohorts over a Dask cluster, through joblib."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from joblib import delayed, parallel_config
+
+_TIMEOUT = 5
+
+
+def job(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """One call for ``joblib.Parallel``, which can be repeated if its worker dies.
+
+    With ``delayed(function)(array)``, joblib parks the array on one Dask worker, and the run fails if that
+    worker is lost. Arguments bound to the function stay with the scheduler.
+    """
+    return delayed(partial(function, *arguments, **options))()
+
+
+def connect(address: str) -> Any:
+    """A Dask client of the scheduler at `address`, or a ValueError that says why there is none."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("a scheduler needs Dask: pip install distributed") from None
+    try:
+        return Client(address, timeout=_TIMEOUT)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"no Dask scheduler answers at {address}: {error}") from None
+
+
+def use(client: Any) -> parallel_config:
+    """Run joblib's loops on a Dask `client`'s workers: within a ``with`` block, or else from now on."""
+    from joblib._dask import DaskDistributedBackend
+
+    class Backend(DaskDistributedBackend):
+        def submit(self, func: Any, callback: Any = None) -> Any:
+            # Dask gives up on a job that keeps killing workers. joblib misses that, and would wait for ever.
+            future = super().submit(func, callback)
+            future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+            return future
+
+    return parallel_config(backend=Backend(client=client))

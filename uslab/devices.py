@@ -1,0 +1,104 @@
+"""Arrays on the host (NumPy) or on a GPU (CuPy), behind the array API standard.
+
+Solvers work wherever their data lies. They prepare spectra and tables on the host, and move them `beside`
+the data.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from array_api_compat import array_namespace, is_array_api_obj, is_cupy_array
+
+from uslab.frame import check_choice, finite_array
+
+DEVICES = ("cpu", "cuda")
+# An array of NumPy, or of any library that follows the standard.
+Array = Any
+_FLOATING = ("float32", "float64", "complex64", "complex128")
+
+
+def check_device(device: str) -> None:
+    """Raise a ValueError unless `device` is one of `DEVICES`, and is there to be used."""
+    check_choice("device", device, DEVICES)
+    if device == "cuda":
+        _cupy()
+
+
+def to_device(values: Array, device: str) -> Array:
+    """`values` as a NumPy array for ``"cpu"``, or a CuPy array for ``"cuda"``.
+
+    >>> to_device([1.0, 2.0], "cpu")
+    array([1., 2.])
+    """
+    check_choice("device", device, DEVICES)
+    return to_host(values) if device == "cpu" else _cupy().asarray(values)
+
+
+def to_host(values: Array) -> np.ndarray:
+    """`values` as a NumPy array."""
+    if on_host(values):
+        return np.asarray(values)
+    return values.get() if is_cupy_array(values) else np.from_dlpack(values)
+
+
+def beside(data: Array, values: Array) -> Array:
+    """`values` on the device that holds `data`. They are copied only if they are elsewhere."""
+    return values if on_host(data) else array_namespace(data).asarray(values, device=data.device)
+
+
+def on_host(values: Array) -> bool:
+    """Whether NumPy can read `values` where they are."""
+    return isinstance(values, (np.ndarray, np.generic)) or not is_array_api_obj(values)
+
+
+def namespace(data: Array) -> Any:
+    """The functions that work on `data`, which the code calls ``xp``."""
+    return np if on_host(data) else array_namespace(data)
+
+
+def transforms(data: Array) -> Any:
+    """The Fourier transforms that work on `data`. On the host, SciPy's are faster than NumPy's."""
+    return scipy.fft if on_host(data) else array_namespace(data).fft
+
+
+def zeros(data: Array, shape: tuple[int, ...], dtype: np.dtype | None = None) -> Array:
+    """Zeros on the device of `data`, and of its type unless NumPy's `dtype` names another."""
+    xp = namespace(data)
+    kind = data.dtype if dtype is None else getattr(xp, dtype.type.__name__)
+    return xp.zeros(shape, dtype=kind, device=data.device)
+
+
+def multiply(left: Array, right: Array, scratch: Array) -> Array:
+    """The product. NumPy saves time by writing it to `scratch`; the standard has no such option."""
+    return np.multiply(left, right, out=scratch) if on_host(scratch) else left * right
+
+
+def numpy_dtype(data: Array) -> np.dtype:
+    """NumPy's name for the type of `data`, which must be floating point if it is not on the host."""
+    if on_host(data):
+        return np.asarray(data).dtype
+    for name in _FLOATING:
+        if data.dtype == getattr(namespace(data), name):
+            return np.dtype(name)
+    raise ValueError(f"data on a GPU must be one of {', '.join(_FLOATING)}, not {data.dtype}")
+
+
+def finite_in_place(name: str, values: Array) -> Array:
+    """`finite_array`, but an array on a GPU stays there."""
+    xp = namespace(values)
+    if on_host(values) or not xp.all(xp.isfinite(values)):
+        return finite_array(name, to_host(values))
+    return values
+
+
+def _cupy() -> Any:
+    try:
+        import cupy
+
+        cupy.cuda.runtime.getDeviceCount()
+    except (ImportError, RuntimeError) as error:
+        raise ValueError(
+            f"device 'cuda' needs an NVIDIA GPU and CuPy (pip install cupy-cuda12x): {error}"
+        ) from None
+    return cupy
