@@ -83,7 +83,9 @@ def test_table_5_1_with_shape_2_is_the_wiener_column():
 def test_a_sparse_prior_turns_snr_into_shape_and_the_sound_features_do_not():
     shapes, sound = [], []
     for level in (-6, 6):
-        ((frame,),) = acquire([0.005], rng=np.random.default_rng(1), frames=1, shape=(401, 301), echo_db=level)
+        ((frame,),) = acquire(
+            [0.005], rng=np.random.default_rng(1), frames=1, shape=(401, 301), echo_db=level
+        )
         psf = suspension_psf(frame.spacing)
         shapes.append(measure(restore(frame, psf, "laplace").reflectivity, region=(401, 301))[0, 0])
         sound.append(concentration_features(frame, psf, region=frame.shape))

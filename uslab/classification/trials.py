@@ -81,7 +81,7 @@ def train(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> Classi
         held_out = (folds == fold for fold in np.unique(folds))
         return sum(np.sum(fit(setting, ~rows).predict(plane[rows]) != labels[rows]) for rows in held_out)
 
-    # Table 5.3 takes ten thousand small fits, which GridSearchCV's bookkeeping would outweigh.
+    # The same choice as GridSearchCV's, without the bookkeeping that outweighs a small fit.
     with config_context(assume_finite=True, skip_parameter_validation=True):
         return Classifier(lda, fit(min(_GRID, key=mistakes), slice(None)))
 
