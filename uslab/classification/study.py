@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from uslab import imaging, restoration
 from uslab.classification.features import DECIMATION, thesis_features
+from uslab.cluster import job
 from uslab.frame import Frame, check_choice
 from uslab.phantoms import particles
 
@@ -34,7 +35,7 @@ def each(
     [[1.3, 2.5], [3.1, 4.0]]
     """
     entries = list(zip(*([entry for row in table for entry in row] for table in tables), strict=True))
-    jobs = Parallel(return_as="generator")(delayed(function)(*entry, **options) for entry in entries)
+    jobs = Parallel(return_as="generator")(job(function, *entry, **options) for entry in entries)
     results = iter(list(tqdm(jobs, total=len(entries)) if progress else jobs))
     return [[next(results) for _ in row] for row in tables[0]]
 
@@ -75,7 +76,9 @@ def _acquire(concentration: float, echo_db: float, rng: np.random.Generator, **o
     return imaging.demodulate(rf, decimation=DECIMATION)
 
 
-def restore(frame: Frame, psf: ArrayLike, column: str, **options: Any) -> restoration.Restoration:
+def restore(
+    frame: Frame, psf: ArrayLike, column: str, *, device: str = "cpu", **options: Any
+) -> restoration.Restoration:
     """Deconvolve an IQ frame for one of the last three `COLUMNS`, with the noise level of 5.7.
 
     As in 5.2.2, the Laplace column is Table 5.1 with the shape held at 1. Held at 2, that table solves the
@@ -84,13 +87,13 @@ def restore(frame: Frame, psf: ArrayLike, column: str, **options: Any) -> restor
     """
     check_choice("column", column, COLUMNS[1:])
     if column == "wiener":
-        return restoration.deconvolve(frame, psf, "wiener", noise="wavelet")
+        return restoration.deconvolve(frame, psf, "wiener", noise="wavelet", device=device)
     settings: dict[str, Any] = {
         "shape": 1.0 if column == "laplace" else None,
         "max_iterations": 20,
         "inner_iterations": 10,
     }
-    return restoration.deconvolve(frame, psf, "ggd-em", noise="wavelet", **settings | options)
+    return restoration.deconvolve(frame, psf, "ggd-em", noise="wavelet", device=device, **settings | options)
 
 
 def measure(frame: Frame, gain: float = 1.0, **options: Any) -> np.ndarray:

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel
 from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn import config_context
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
+from uslab.cluster import job
 from uslab.frame import check_choice, finite_array
 
 # LDA leaves each class with about unit variance, so one grid of (C, γ) suits features in any units.
@@ -140,7 +141,7 @@ def classification_error(
         splits = [frame_split(values.shape, frame) for frame in range(values.shape[1])]
     else:
         splits = [random_split(values.shape, each) for each in np.random.default_rng(rng).spawn(trials)]
-    wrong = np.array([wrong for _, wrong in Parallel()(delayed(run_trial)(values, f) for f in splits)])
+    wrong = np.array([wrong for _, wrong in Parallel()(job(run_trial, values, f) for f in splits)])
     tested = np.array(splits) < 0
     return Errors(wrong.sum((1, 2, 3)) / tested.sum((1, 2, 3)), wrong.sum((0, 3)) / tested.sum((0, 3)))
 

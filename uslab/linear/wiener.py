@@ -121,9 +121,11 @@ def _strip_inverse(blur: Convolution, response: np.ndarray, y: np.ndarray) -> Li
             inverses[axis] = beside(y, np.linalg.inv(blocks).astype(blur.transfer.dtype, order="C"))
 
     def apply(residual: np.ndarray) -> np.ndarray:
-        result = namespace(residual).zeros_like(residual)
+        xp = namespace(residual)
+        result = xp.zeros_like(residual)
         for axis, inverse in inverses.items():
-            source, target = ((a if axis else a.mT)[..., blur.shape[axis] :] for a in (residual, result))
+            oriented = (each if axis else xp.matrix_transpose(each) for each in (residual, result))
+            source, target = (each[..., blur.shape[axis] :] for each in oriented)
             solved = (inverse @ along(source, axis=-2)[..., None])[..., 0]
             target += back(solved, n=source.shape[-2], axis=-2)
         return result
