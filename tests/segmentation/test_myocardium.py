@@ -73,6 +73,14 @@ def test_a_sixth_point_just_outside_still_works(method):
 
 
 @both_methods
+@pytest.mark.parametrize("modality", ["echo", "mri"])
+def test_a_sixth_point_just_outside_a_thick_wall_does_not_flatten_it(method, modality):
+    frame, points, truth = phantom(modality, axes=(50, 46), wall=16)
+    points[5] = Ellipse((58, 75), (52, 48), 0.6).contour()[17]
+    assert score(segment_myocardium(frame, points, modality, method).mask, truth).dice > 0.9
+
+
+@both_methods
 def test_any_clicks_on_noise_give_a_ring_or_a_clear_error(method):
     rng, rings = np.random.default_rng(1), 0
     for trial in range(40):

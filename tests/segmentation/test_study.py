@@ -88,6 +88,9 @@ def test_acdc(data_folder):
     assert six["hausdorff"] < 3.0
     assert one["dice"] > 0.78
     assert six["broken"] == one["broken"] == 0
+    level_set = {"level set": study.method("mri", "level-set")}
+    rows = study.run_study(cases, level_set, rng=np.random.default_rng(0), draws=3)
+    assert study.summarise(rows).loc["level set", "dice"] > 0.77
 
 
 def test_sunnybrook(data_folder):

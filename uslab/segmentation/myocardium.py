@@ -11,7 +11,7 @@ from uslab.frame import KINDS, Frame, check_choice, check_frame
 from uslab.segmentation import ring
 from uslab.segmentation.evidence import choose_settings
 from uslab.segmentation.radial import search_around, search_wall
-from uslab.segmentation.start import Start, check_points, find_cavity, six_point_start
+from uslab.segmentation.start import Start, check_points, find_cavity, place_sixth, six_point_start
 
 MODALITIES = ("echo", "mri", "photo")
 METHODS = ("radial", "level-set")
@@ -123,6 +123,7 @@ def segment_myocardium(
         if len(points) == 1:
             wall = search_around(image, *circles, settings)
         else:
+            points[5] = place_sixth(points, image.shape)[1]
             wall = search_wall(image, points, settings, **options)
         borders, trust = ring.contours(wall.center, wall.radii), wall.trust
         band = wall.deviation * np.hypot(*(ring.directions(ring.ANGLES) / zoom).T)

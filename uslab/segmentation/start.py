@@ -11,6 +11,8 @@ from uslab.segmentation.ellipse import Ellipse
 from uslab.segmentation.ring import wall_mask
 
 _THINNEST_START = 2.0  # px
+_USUAL_WALL = 0.3  # over the epicardium's radius
+_SLIP = 7.0  # px: the most that clicks on both borders, each a little off, take from a wall
 # The image's power, its blur in samples, the share of the contrast that ends a ray, the pixels of cavity
 # that trabeculae hide, and the wall's thickness over the cavity's radius.
 _CAVITY = {
@@ -51,13 +53,27 @@ def check_points(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def six_point_start(points: np.ndarray, shape: tuple[int, ...]) -> Start:
     """The ellipse through the first five points, and its concentric, similar copy through the sixth.
 
-    A sixth point on or just outside the first ellipse leaves a wall of 2 px.
+    The wall is at least 2 px thick. See `place_sixth` for a sixth point on or just outside the first ellipse.
 
     Examples
     --------
     >>> points = [*Ellipse((30, 40), (20, 20)).contour(5), (30, 52)]
     >>> np.ptp(six_point_start(points, (61, 81)).endocardium, axis=0).round(1)
     array([24., 24.])
+    """
+    outer, sixth = place_sixth(points, shape)
+    short = min(outer.axes)
+    scale = np.clip(_scale(outer, sixth), ring.THINNEST / short, 1 - _THINNEST_START / short)
+    epicardium = outer.contour()
+    endocardium = outer.center + scale * (epicardium - outer.center)
+    return Start(endocardium, epicardium, wall_mask(endocardium, epicardium, shape))
+
+
+def place_sixth(points: np.ndarray, shape: tuple[int, ...]) -> tuple[Ellipse, np.ndarray]:
+    """The ellipse through the first five points, and the sixth point as the methods should take it.
+
+    On a small heart, a sixth point that leaves no wall means a thin one. Where no slip of the hand explains
+    it, it is on the wrong border and says nothing of the thickness, so it moves in by a usual wall.
     """
     points = finite_array("points", points)
     if points.shape != (6, 2):
@@ -77,12 +93,15 @@ def six_point_start(points: np.ndarray, shape: tuple[int, ...]) -> Start:
     if min(outer.axes) < smallest or max(outer.axes) > 4 * radius:
         # On a heart only a few pixels wide, a slip of the hand leaves a needle with no room for a cavity.
         outer = Ellipse((center[0], center[1]), (max(radius, smallest),) * 2)
-    short = min(outer.axes)
-    scale = np.hypot(*((points[5] - outer.center) @ outer.rotation.T / outer.axes))
-    scale = np.clip(scale, ring.THINNEST / short, 1 - _THINNEST_START / short)
-    epicardium = outer.contour()
-    endocardium = outer.center + scale * (epicardium - outer.center)
-    return Start(endocardium, epicardium, wall_mask(endocardium, epicardium, shape))
+    short, scale = min(outer.axes), _scale(outer, points[5])
+    if short * (1 - scale) < min(_THINNEST_START, _USUAL_WALL * short - _SLIP):
+        return outer, outer.center + (points[5] - outer.center) * (1 - _USUAL_WALL) / scale
+    return outer, points[5]
+
+
+def _scale(ellipse: Ellipse, point: np.ndarray) -> float:
+    """The factor that scales an ellipse about its centre until it passes through a point."""
+    return float(np.hypot(*((point - ellipse.center) @ ellipse.rotation.T / ellipse.axes)))
 
 
 def find_cavity(image: np.ndarray, click: np.ndarray, modality: str) -> tuple[np.ndarray, np.ndarray]:
