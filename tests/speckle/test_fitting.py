@@ -65,6 +65,14 @@ def test_recording_faults_do_not_derail_a_fit(law, shape, damage):
     assert speckle.goodness(damaged).ks < 0.01
 
 
+@pytest.mark.parametrize("damage", ["clipped", "8 bits, clipped", "8 bits, blanked"])
+@pytest.mark.parametrize("shape", [0.5, 2.0])
+def test_faults_in_i_and_q_do_not_derail_a_fit(shape, damage):
+    iq = speckle.sample("complex-ggd", shape, 40000, np.random.default_rng(4))
+    damaged = speckle.fit(DAMAGE[damage](iq.real) + 1j * DAMAGE[damage](iq.imag), "complex-ggd")
+    assert damaged.shape == pytest.approx(shape, rel=0.03)
+
+
 def test_the_most_negative_integer_does_not_overflow():
     rf = np.clip(np.random.default_rng(5).normal(0, 60, 20000).round(), -128, 127).astype(np.int8)
     assert speckle.fit(rf, "gaussian").scale == pytest.approx(60, rel=0.02)
@@ -108,6 +116,7 @@ def test_mask_selects_samples_and_hides_nan():
     mask = _disc(image.shape)
     masked = speckle.fit(np.where(mask, image, np.nan), "nakagami", mask=mask)
     assert masked.shape == pytest.approx(speckle.fit(image[mask], "nakagami").shape)
+    assert speckle.fit(np.ma.masked_array(image, ~mask), "nakagami").shape == masked.shape
 
 
 def test_bmode_is_fitted_only_on_purpose():

@@ -73,7 +73,7 @@ def fit(
         Envelope for ``"rayleigh"`` and ``"nakagami"``, RF for ``"gaussian"`` and ``"ggd"``, IQ for
         ``"complex-ggd"``. Keep an image's layout: the intervals use it.
     mask : boolean array, optional
-        The samples to use.
+        The samples to use. Those that a masked array hides are left out too.
     method : {"likelihood", "moments"}
         ``"moments"`` is the thesis's Nakagami estimator, 3.7, on the samples as they are.
     compressed : bool
@@ -90,7 +90,7 @@ def fit(
     magnitudes = np.abs(values).ravel()
     if problem := unfit(magnitudes):
         raise ValueError(f"cannot fit: {problem}")
-    recording = Recording() if method == "moments" else inspect(magnitudes)
+    recording = Recording() if method == "moments" else inspect(values)
     shape, scale = estimate(magnitudes, law)
     if method == "moments":
         shape = float(1 / np.var((magnitudes[magnitudes > 0] / scale) ** 2))
@@ -117,7 +117,7 @@ def checked(
             raise ValueError(f"the {law} law describes a frame of kind {kind!r}, not {samples.kind!r}")
         decibels = samples.kind == "bmode" and samples.data.max() <= 0
         samples = samples.data - samples.data.min() if decibels else samples.data
-    values = np.atleast_1d(np.asarray(samples))
+    values = np.atleast_1d(np.ma.filled(samples, 0))
     if mask is not None:
         if np.shape(mask) not in (values.shape, values.shape[-2:]):
             raise ValueError(f"the mask has shape {np.shape(mask)}, and the samples {values.shape}")

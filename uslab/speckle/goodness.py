@@ -66,7 +66,6 @@ def _values(fit: Fit) -> np.ndarray:
 
 def _cdf(fit: Fit, x: np.ndarray) -> np.ndarray:
     """The law's distribution function among the samples that do not round to zero."""
-    half = fit.recording.step / 2
-    lowest, highest = fit.cdf([-half, half])
+    lowest, highest = fit.cdf([-fit.recording.floor, fit.recording.floor])
     below = fit.cdf(x)
     return (below - np.clip(below, lowest, highest) + lowest) / (1 - highest + lowest)

@@ -12,10 +12,15 @@ _FINE = 500
 
 @dataclass(frozen=True)
 class Recording:
-    """The rounding `step` (0 if there is none to speak of) and the magnitude at which samples clip."""
+    """What recording did to the magnitudes.
+
+    They come in steps of `step` (0 if there is none to speak of), clip from `ceiling` up, and round to
+    zero below `floor`.
+    """
 
     step: float = 0.0
     ceiling: float = np.inf
+    floor: float = 0.0
 
     def log_likelihood(self, magnitudes: np.ndarray, model: Distribution) -> np.ndarray:
         """The log probability of each recorded magnitude, given that it is not zero.
@@ -29,13 +34,24 @@ class Recording:
         else:
             inside = model.logpdf(magnitudes)
         clipped, nonzero = (
-            np.log(model.magnitude_between(low, np.inf) + tiny) for low in (self.ceiling - half, half)
+            np.log(model.magnitude_between(low, np.inf) + tiny) for low in (self.ceiling - half, self.floor)
         )
         return np.where(magnitudes >= self.ceiling, clipped, inside) - nonzero
 
 
-def inspect(magnitudes: np.ndarray) -> Recording:
-    """Find the step and the ceiling of a one-dimensional array of magnitudes."""
+def inspect(samples: np.ndarray) -> Recording:
+    """Find the step, the ceiling and the floor of real or complex samples."""
+    if not np.iscomplexobj(samples):
+        return _inspect_magnitudes(np.abs(samples).ravel())
+    # I and Q are rounded and clipped apart. A magnitude below their ceiling is whole, and the square that
+    # rounds to zero counts as a disc of the same area.
+    parts = _inspect_magnitudes(np.abs([samples.real, samples.imag]).ravel())
+    if parts == Recording():
+        return _inspect_magnitudes(np.abs(samples).ravel())
+    return Recording(0.0, parts.ceiling, parts.step / np.pi**0.5)
+
+
+def _inspect_magnitudes(magnitudes: np.ndarray) -> Recording:
     ordered = np.sort(magnitudes)
     ordered = ordered[np.searchsorted(ordered, 0, "right") :]
     repeats = ordered[1:] == ordered[:-1]
@@ -49,7 +65,8 @@ def inspect(magnitudes: np.ndarray) -> Recording:
     )
     # A pile-up in a tail that should be thinning is clipping. Integers clip at two levels, as -128 and 127.
     piled = [i for i in (-2, -1) if levels.size > 4 and counts[i] >= 3 * counts[-5:-2].mean() + 2]
-    return Recording(float(step) if coarse else 0.0, float(levels[piled[0]]) if piled else np.inf)
+    step = float(step) if coarse else 0.0
+    return Recording(step, float(levels[piled[0]]) if piled else np.inf, step / 2)
 
 
 def refit(magnitudes: np.ndarray, start: Distribution, recording: Recording) -> tuple[float | None, float]:
