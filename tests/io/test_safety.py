@@ -88,6 +88,13 @@ def test_truncated_compressed_dicom(tmp_path, name):
         io.load(tmp_path / name, index=0)
 
 
+def test_a_truncated_npy_says_how_much_is_missing(write):
+    path = write(".npy")
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(ValueError, match="truncated: 40 bytes"):
+        io.load(path, "image")
+
+
 def test_a_loop_cut_short_is_refused_whichever_frame_is_asked_for(write_dicom, pixels):
     path = write_dicom(np.stack([pixels] * 4))
     path.write_bytes(path.read_bytes()[:-900])

@@ -26,9 +26,16 @@ def npy(path: Path, files: ExitStack) -> Variables:
     """The one array of a .npy file, mapped and not read."""
     with path.open("rb") as file:
         shape, dtype = _npy_header(file)
+        missing = file.tell() + math.prod(shape) * dtype.itemsize - path.stat().st_size
     if dtype.hasobject:
         raise ValueError("it holds Python objects, and uslab unpickles nothing; save a numeric array")
-    yield "", _variable(shape, dtype, lambda: np.load(path, mmap_mode="r", allow_pickle=False))
+
+    def read() -> np.ndarray:
+        if missing > 0:
+            raise ValueError(f"it is truncated: {missing} bytes of its array are missing")
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+
+    yield "", _variable(shape, dtype, read)
 
 
 def npz(path: Path, files: ExitStack) -> Variables:
