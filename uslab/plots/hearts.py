@@ -38,11 +38,13 @@ def show_walls(
     *,
     title: str = "",
     crop: bool = True,
+    around: np.ndarray | None = None,
     legend: bool = True,
 ) -> None:
     """Draw named walls on a frame: boolean masks, contours, objects with both contours, or lists of those.
 
-    A radial segmentation is shaded to two standard deviations. `crop` closes in on the walls.
+    A radial segmentation is shaded to two standard deviations. `crop` closes in on the walls. Given a
+    contour `around`, the view is instead a loose one about that, which stays put as walls come and go.
     """
     image = style.show_frame(ax, frame, title=title, colorbar=False)
     origin, step = axes_units(frame)
@@ -69,9 +71,10 @@ def show_walls(
     if points is not None and len(points):
         ax.plot(*placed(np.array(points), False), "o", ms=4.5, mfc="white", mec="black", label="clicks")
     corners = np.array([(-0.5, -0.5), np.subtract(frame.shape, 0.5)])
-    if crop and drawn:
-        low, high = np.concatenate(drawn).min(axis=0), np.concatenate(drawn).max(axis=0)
-        half = 0.7 * ((high - low) * step).max() / step
+    if around is not None or (crop and drawn):
+        subject, reach = (np.concatenate(drawn), 0.7) if around is None else (around, 1.1)
+        low, high = subject.min(axis=0), subject.max(axis=0)
+        half = reach * ((high - low) * step).max() / step
         corners = np.clip((low + high) / 2 + np.array([-half, half]), *corners)
         if frame.kind == "image":  # bright fat elsewhere would leave the heart dark
             (top, left), (bottom, right) = np.ceil(corners).astype(int)

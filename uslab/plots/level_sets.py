@@ -59,7 +59,7 @@ def partition(phi: np.ndarray) -> Figure:
     """A level-set function beside the two regions that it stands for."""
     figure, (left, right) = style.subplots(1, 2, height=3.2)
     show_signed(left, phi, "φ (px)", title="(a) the function")
-    show_levels(right, Frame(phi >= 0, "image"), {"Γ": phi}, title="(b) inside (black), outside, and Γ (red)")
+    show_levels(right, Frame(phi >= 0, "image"), {"Γ": phi}, title="(b) inside (black), outside and Γ")
     return figure
 
 

@@ -108,7 +108,8 @@ def darkness(percent: pd.DataFrame, published: Mapping[tuple[int, str], float]) 
         _draw_observers(ax, table.droplevel(0).dropna(axis=1).rename(index="{:g}".format))
         for (task, name), value in published.items():
             if task == number:
-                ax.axhline(value, color=style.COLORS[name], linestyle=":", label=f"{LABELS[name]}, published")
+                image = LABELS[name].removesuffix(", oracle")  # The published IWF had a segmented map.
+                ax.axhline(value, color=style.COLORS[name], linestyle=":", label=f"{image}, published")
         ax.set(title=_title(number), xlabel="variance in the benign lesion, $1+S_1$", yscale="log")
         ax.legend(frameon=False, fontsize="small")
     axes[0].set_ylabel("efficiency (%)")
@@ -124,6 +125,7 @@ def scores_and_roc(trials: Mapping[str, Trials]) -> Figure:
         ax.hist(each.malignant, bins, color=style.PINK, alpha=0.6, label="malignant")
         ax.set(title=LABELS[name], xlabel="statistic $λ$", ylabel="frames")
         ax.locator_params(axis="x", nbins=4)
+        ax.margins(y=0.25)  # room for the legend
         axes[-1].plot(*each.roc(), color=style.COLORS[name], label=LABELS[name])
     axes[-1].plot([0, 1], [0, 1], ":", color=style.GREY)
     axes[-1].set(title="ROC", xlabel="false positive rate", ylabel="true positive rate", aspect="equal")
@@ -226,11 +228,14 @@ def _draw_observers(ax: Axes, table: pd.DataFrame) -> None:
 
 def _draw_scores(ax: Axes, scores: pd.Series, title: str) -> None:
     bars = ax.bar(
-        [LABELS[name] for name in scores.index], scores, color=[style.COLORS[n] for n in scores.index]
+        [LABELS[n].replace(", ", ",\n") for n in scores.index],
+        scores,
+        color=[style.COLORS[n] for n in scores.index],
     )
     ax.bar_label(bars, fmt="%.2f", fontsize="small")
     ax.set(title=title, ylabel=_D_A)
-    ax.tick_params(axis="x", labelrotation=60)
+    ax.tick_params(axis="x", labelsize="small")
+    ax.margins(y=0.1)
 
 
 def _draw_omega(ax: Axes, omega: np.ndarray, title: str) -> None:

@@ -43,6 +43,7 @@ def depth_profiles(profiles: pd.DataFrame) -> Figure:
     """A panel for each column of a table indexed by (image, depth from the focus in mm)."""
     figure, axes = style.subplots(1, profiles.shape[1])
     for ax, name in zip(axes, profiles, strict=True):
+        ax.set_prop_cycle(color=[style.COLORS["bmode"], style.PINK, style.COLORS["wiener"], style.GREEN])
         for image, values in profiles[name].groupby(level=0, sort=False):
             ax.plot(values.droplevel(0), marker="o", markersize=3, label=image)
         ax.set(xlabel="depth from the focus (mm)", ylabel=name)

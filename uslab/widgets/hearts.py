@@ -53,7 +53,8 @@ def click_explorer(cases: Sequence[study.Case | Frame], modality: str) -> ipywid
         except ValueError as error:
             status.value = f"{error}. Click to start again."
         ax.clear()
-        hearts.show_walls(ax, frame, walls, np.array(points), crop=False)
+        around = None if case is None else case.epicardium
+        hearts.show_walls(ax, frame, walls, np.array(points), crop=False, around=around)
         canvas.draw_idle()
 
     def on_click(event: Any) -> None:
