@@ -1,5 +1,6 @@
 """Spreading studies, sweeps and cohorts over a Dask cluster, through joblib."""
 
+import pickle
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from joblib import delayed, parallel_config
 
 _TIMEOUT = 5
+# Dask delivers arrays at odd addresses, where NumPy sums in another order. This protocol copies them out.
+_PROTOCOL = 4
 
 
 def job(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
@@ -32,13 +35,27 @@ def connect(address: str) -> Any:
 
 def use(client: Any) -> parallel_config:
     """Run joblib's loops on a Dask `client`'s workers: within a ``with`` block, or else from now on."""
+    import cloudpickle
     from joblib._dask import DaskDistributedBackend
 
     class Backend(DaskDistributedBackend):
         def submit(self, func: Any, callback: Any = None) -> Any:
+            func.items = [(_run, (cloudpickle.dumps(call, _PROTOCOL),), {}) for call in func.items]
             # Dask gives up on a job that keeps killing workers. joblib misses that, and would wait for ever.
             future = super().submit(func, callback)
             future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
             return future
 
+        def retrieve_result_callback(self, out: Any) -> list[Any]:
+            return [pickle.loads(result) for result in super().retrieve_result_callback(out)]
+
     return parallel_config(backend=Backend(client=client))
+
+
+def _run(call: bytes) -> bytes:
+    """On a worker: make a pickled call, whose own loops stay there, and pickle its result."""
+    import cloudpickle
+
+    function, arguments, options = pickle.loads(call)
+    with parallel_config(backend="sequential"):
+        return cloudpickle.dumps(function(*arguments, **options), _PROTOCOL)

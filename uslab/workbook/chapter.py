@@ -12,10 +12,10 @@ import pandas as pd
 from IPython.display import Image, Markdown, display
 from PIL import Image as Picture
 
-from uslab import datasets, files
+from uslab import cluster, datasets, files
 from uslab.frame import check_choice
 from uslab.workbook import ledger, record
-from uslab.workbook.paths import PROFILES, RECORD, REFERENCE, RUN_FOLDER
+from uslab.workbook.paths import PROFILES, RECORD, REFERENCE, RUN_FOLDER, SCHEDULER
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,6 +47,8 @@ class Chapter:
         self.name, self.profile, self.seed = name, profile, seed
         self.folder = Path(os.environ[RUN_FOLDER]) / name if RUN_FOLDER in os.environ else None
         self._record = record.empty()
+        if address := os.environ.get(SCHEDULER):
+            cluster.use(cluster.connect(address))
         scale = "the theses' scale" if profile == "full" else "the same code on fewer samples"
         display(Markdown(f"Profile **{profile}** ({scale}), seed {seed}."))
 

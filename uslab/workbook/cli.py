@@ -52,6 +52,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help=f"notebooks at once (default: the cores, up to {_DEFAULT_JOBS_LIMIT})",
     )
+    run(
+        "--scheduler",
+        default="",
+        metavar="ADDRESS",
+        help="run studies, sweeps and cohorts on this Dask cluster",
+    )
     run("--update-reference", action="store_true", help="for maintainers: make this run the reference")
     add(_verify, "verify").add_argument("folder", type=Path, metavar="DIR", help="a run folder")
     add(_fetch, "fetch").add_argument("sets", nargs="*", metavar="SET", help="default: all")
@@ -73,12 +79,16 @@ def _reproduce(options: argparse.Namespace) -> int:
 
     from joblib import cpu_count
 
+    from uslab import cluster
     from uslab.workbook import runner
 
+    if options.scheduler:
+        cluster.connect(options.scheduler).close()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = runner.claim_folder(options.out, options.profile)
     jobs = min(options.jobs or min(cpu_count(), _DEFAULT_JOBS_LIMIT), len(notebooks))
-    entries = runner.reproduce(notebooks, given, options.profile, folder, jobs)["notebooks"]
+    run = runner.reproduce(notebooks, given, options.profile, folder, jobs, options.scheduler)
+    entries = run["notebooks"]
     for name, entry in entries.items():
         if entry["status"] != "finished":
             print(f"{name} {entry['status']}: {entry['error']}", file=sys.stderr)

@@ -10,5 +10,7 @@ PROFILES = ("full", "quick")
 
 # The runner tells each kernel where the run folder is through this environment variable.
 RUN_FOLDER = "USLAB_RUN_FOLDER"
+# The address of a Dask scheduler, if there is one, travels the same way.
+SCHEDULER = "USLAB_SCHEDULER"
 # What a notebook recorded: its figures, tables and measurements, with their tolerances.
 RECORD = "record.json"

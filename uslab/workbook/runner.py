@@ -20,7 +20,7 @@ from tqdm import tqdm
 from uslab import files
 from uslab.workbook import record, report
 from uslab.workbook.catalogue import Notebook
-from uslab.workbook.paths import IN_CHECKOUT, NOTEBOOKS, REFERENCE, RUN_FOLDER
+from uslab.workbook.paths import IN_CHECKOUT, NOTEBOOKS, REFERENCE, RUN_FOLDER, SCHEDULER
 
 _LIBRARIES = ("uslab", "numpy", "scipy", "numba", "scikit-image", "scikit-learn", "matplotlib", "papermill")
 # One thread a notebook, whatever --jobs is: sums add up in the same order, and no core is oversubscribed.
@@ -41,10 +41,16 @@ def claim_folder(requested: Path | None, profile: str) -> Path:
 
 
 def reproduce(
-    notebooks: Sequence[Notebook], given: dict[str, dict[str, Any]], profile: str, folder: Path, jobs: int
+    notebooks: Sequence[Notebook],
+    given: dict[str, dict[str, Any]],
+    profile: str,
+    folder: Path,
+    jobs: int,
+    scheduler: str = "",
 ) -> dict[str, Any]:
     """Run the notebooks, write the ledger and the report, and return the content of ``run.json``.
 
+    With the address of a Dask `scheduler`, the notebooks' joblib loops run on its workers.
     Ctrl-C stops every kernel; the notebooks that had finished are kept and reported.
     """
     started = time.perf_counter()
@@ -54,7 +60,9 @@ def reproduce(
     stored = record.read_run(REFERENCE / profile)["notebooks"] if (REFERENCE / profile).is_dir() else {}
     longest_first = sorted(notebooks, key=lambda notebook: -stored.get(notebook.name, {}).get("seconds", 0))
 
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _prepare_worker, (folder,))
+    pool = ProcessPoolExecutor(
+        jobs, multiprocessing.get_context("spawn"), _prepare_worker, (folder, scheduler)
+    )
     try:
         running = {
             pool.submit(_execute, n.path, {**given[n.name], "profile": profile}, folder / n.name): n.name
@@ -76,9 +84,9 @@ def reproduce(
     return run
 
 
-def _prepare_worker(folder: Path) -> None:
+def _prepare_worker(folder: Path, scheduler: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"), **{RUN_FOLDER: str(folder)})
+    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"), **{RUN_FOLDER: str(folder), SCHEDULER: scheduler})
 
 
 def _execute(*arguments: Any) -> dict[str, Any]:
