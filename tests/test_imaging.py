@@ -15,6 +15,7 @@ def speckle(shape=(601, 13), carrier=0.12, bandwidth=0.5, seed=0):
 @pytest.mark.parametrize("shape", [(64, 5), (65, 5), (3, 31, 4), (1, 3)])
 def test_envelope_is_scipys(shape):
     rf = np.random.default_rng(0).normal(3, 1, shape)
+    np.testing.assert_allclose(imaging.analytic(rf), signal.hilbert(rf, axis=-2))
     np.testing.assert_allclose(imaging.envelope(Frame(rf, "rf")).data, np.abs(signal.hilbert(rf, axis=-2)))
 
 

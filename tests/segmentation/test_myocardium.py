@@ -127,6 +127,13 @@ def test_the_band_widens_where_the_border_fades():
     assert band[0] > 1.3 * band[ring.RAYS // 2]
 
 
+def test_the_band_is_in_the_frames_own_pixels():
+    frames = [phantom("photo", zoom=zoom)[:2] for zoom in ((1, 1), (0.5, 2))]
+    square, oblong = (segment_myocardium(*each, "photo").band[1] for each in frames)
+    down, across = 0, ring.RAYS // 4
+    assert (oblong / square)[[down, across]] == pytest.approx([0.5, 2], rel=0.2)
+
+
 def test_the_start_passes_through_its_points():
     outer = Ellipse((50, 60), (35, 22), 0.4)
     points = np.array([*outer.contour(7)[:5], (58, 66)])
