@@ -30,7 +30,7 @@ def half_width(pulls: np.ndarray, used: np.ndarray) -> float:
     almost independent looks at it, whatever the correlation, so their mean square gives Student's t.
     """
     box = tuple(slice(indices.min(), indices.max() + 1) for indices in np.nonzero(used))
-    image = np.zeros(used[box].shape)
+    image: np.ndarray = np.zeros(used[box].shape)
     image[used[box]] = pulls - pulls.mean()
     # "Slowest" is in cycles a speckle, since a frame holds far more samples a speckle in depth than across.
     rates = np.ix_(
