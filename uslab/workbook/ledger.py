@@ -102,11 +102,13 @@ class Claim:
 
 
 @cache
+def _published() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
+
+
 def claims(notebook: str) -> dict[str, Claim]:
     """The claims that a notebook answers for, by id."""
-    path = Path(__file__).with_name("published") / f"{notebook}.toml"
-    entries = tomllib.loads(path.read_text(encoding="utf-8")).get(notebook, {}) if path.exists() else {}
-    return {name: Claim(name, notebook, **fields) for name, fields in entries.items()}
+    return {name: Claim(name, notebook, **fields) for name, fields in _published().get(notebook, {}).items()}
 
 
 def rows(notebook: str, record: dict[str, Any], skipped_because: str = "") -> list[dict[str, Any]]:
