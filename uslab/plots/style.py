@@ -40,7 +40,7 @@ COLORS = {
 
 
 def subplots(rows: int = 1, columns: int = 1, *, height: float = 3.0, **options: Any) -> tuple[Figure, Any]:
-    """A figure as wide as the page, `height` inches a row. It bypasses pyplot, so it shows only when asked."""
+    """A page-wide figure, `height` inches a row. It bypasses pyplot, so it shows only when asked."""
     figure = Figure(figsize=(9.0 if columns > 1 else 6.5, height * rows), layout="constrained")
     axes = figure.subplots(rows, columns, **options)
     for ax in figure.axes:

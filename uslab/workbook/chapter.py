@@ -14,7 +14,7 @@ from PIL import Image as Picture
 
 from uslab import cluster, datasets, files
 from uslab.frame import check_choice
-from uslab.workbook import ledger, record
+from uslab.workbook import ledger, record, report
 from uslab.workbook.paths import PROFILES, RECORD, REFERENCE, RUN_FOLDER, SCHEDULER
 
 if TYPE_CHECKING:
@@ -71,12 +71,12 @@ class Chapter:
         atol: float = 1e-9,
     ) -> None:
         """Show a figure, and record it with the `numbers` behind it: anything that makes a DataFrame."""
-        self._draw(figure, name, caption)
+        self._draw(figure, name, caption, stored=True)
         self._keep(name, "figure", caption, pd.DataFrame(numbers), rtol=rtol, atol=atol)
 
     def picture(self, figure: "Figure", name: str, caption: str) -> None:
         """Show a picture of real data, which stays out of the reference and the committed book."""
-        self._draw(figure, name, caption)
+        self._draw(figure, name, caption, stored=False)
         self._keep(name, "picture", caption)
 
     def table(self, numbers: Any, name: str, caption: str, *, rtol: float = 1e-5, atol: float = 1e-9) -> None:
@@ -130,9 +130,10 @@ class Chapter:
 
     def ledger(self) -> None:
         """Show this notebook's claims with their verdicts."""
-        table = pd.DataFrame(ledger.rows(self.name, self._record), columns=ledger.COLUMNS)
-        table.insert(5, "rule", [claim.rule for claim in ledger.claims(self.name).values()])
-        _show(table.drop(columns=["id", "notebook", "data"]))
+        template = report.TEMPLATES.from_string(
+            '{% from "ledger.md" import ledger %}{{ ledger(rows) | safe }}'
+        )
+        display(Markdown(template.render(rows=ledger.rows(self.name, self._record))))
 
     def widget(self, build: Callable[..., Any], *arguments: Any, **options: Any) -> None:
         """Show ``build(*arguments, **options)``, except in a batch run, where nobody could use it."""
@@ -141,11 +142,11 @@ class Chapter:
         else:
             display(Markdown("*Run this cell in JupyterLab for the interactive version.*"))
 
-    def _draw(self, figure: "Figure", name: str, caption: str) -> None:
+    def _draw(self, figure: "Figure", name: str, caption: str, *, stored: bool) -> None:
         rendered, small = BytesIO(), BytesIO()
         figure.savefig(rendered, format="png", dpi=100, pil_kwargs={"compress_level": 0})
-        # A palette makes the stored notebooks a third of the size.
-        Picture.open(rendered).convert("RGB").quantize(256, Picture.Quantize.MAXCOVERAGE).save(small, "png")
+        picture = Picture.open(rendered).convert("RGB")
+        (_with_palette(picture) if stored else picture).save(small, "png")
         display(Image(small.getvalue(), alt=caption), Markdown(caption))
         if self.folder is not None:
             files.write(self.folder / f"{name}.png", small.getvalue())
@@ -164,6 +165,16 @@ class Chapter:
     def _save(self) -> None:
         if self.folder is not None:
             record.write_json(self.folder / RECORD, self._record)
+
+
+def _with_palette(picture: Picture.Image) -> Picture.Image:
+    """192 colours and 64 greys, which make the stored notebooks a third of the size. The PDF keeps all."""
+    pixels, colours = np.asarray(picture), picture.quantize(192, Picture.Quantize.MAXCOVERAGE)
+    grey = (pixels[..., 0] == pixels[..., 1]) & (pixels[..., 1] == pixels[..., 2])
+    indexed = Picture.fromarray(np.where(grey, 192 + pixels[..., 0] // 4, np.asarray(colours)))
+    palette = np.resize(colours.getpalette() or [], 3 * 192)
+    indexed.putpalette([*palette, *np.linspace(0, 255, 64).astype(int).repeat(3)])
+    return indexed
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
