@@ -1,5 +1,6 @@
 """What a benchmark module yields from its ``cases()``."""
 
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -18,3 +19,12 @@ class Case:
     peer: Callable[[], object] | None = None
     peer_scale: float = 1.0
     remark: str = ""
+
+
+def megabytes(work):
+    """The most memory that Python and NumPy allocate during `work`."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6

@@ -8,8 +8,9 @@ import os
 import platform
 import sys
 import time
-import tracemalloc
 from pathlib import Path
+
+from case import megabytes
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
@@ -22,14 +23,6 @@ def seconds(work):
         work()
         times.append(time.perf_counter() - started)
     return min(times)
-
-
-def megabytes(work):
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def duration(value):
