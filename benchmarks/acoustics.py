@@ -46,7 +46,8 @@ def cases():
         "PyMUST simus",
         lambda: pymust.simus(x, y, z, amplitudes[:2000], delays, theirs),
         peer_scale=640,
-        remark="PyMUST does a tenth of the scatterers for one line of 64. Ours reuses its PSFs "
+        remark="PyMUST also simulates every channel; a tenth of the scatterers is timed, for one line of 64. "
+        "Ours reuses its PSFs "
         "after the first call, and errs by 2 to 3 %.",
     )
 

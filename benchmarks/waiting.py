@@ -24,7 +24,13 @@ def mover(widget):
     ]
     others = [value for value in np.arange(slider.min, slider.max, slider.step) if value != slider.value]
     values = itertools.cycle(others)
-    return lambda: setattr(slider, "value", next(values).item())
+
+    def move():
+        slider.value = next(values).item()
+        if problem := widget.children[1].value:
+            raise ValueError(problem)
+
+    return move
 
 
 def cases():
@@ -42,7 +48,7 @@ def cases():
         "03, deconvolution": restoration.deconvolution_explorer(
             speckle.sample("complex-ggd", 0.4, (176, 90), rng), spacing
         ),
-        "04, PSF estimate": restoration.psf_explorer(spacing),
+        "04, PSF estimate": restoration.psf_explorer((6e-6, 40e-6)),
         "08, level set": level_sets.wall_explorer(
             heart, np.array([*heart.epicardium[::52], heart.endocardium[0]])
         ),

@@ -55,6 +55,12 @@ def test_a_wrong_value_fails_and_is_named(run, file, column, change, capsys):
     assert column in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("column", "change", "code"), [("broken", 2, 0), ("broken", 5, 1), ("dice", 0.1, 1)])
+def test_a_column_may_have_its_own_tolerance(run, column, change, code):
+    edit_table(run / "14_real_hearts/collisions.csv", column, lambda value: value + change)
+    assert main(["verify", str(run)]) == code
+
+
 def test_a_run_cannot_loosen_its_own_tolerance(run):
     edit_table(run / FIGURE, "histogram", lambda value: value * 2)
     loosen = lambda content: content["results"]["alessandrini-figure-3.5"].update(rtol=10)  # noqa: E731

@@ -79,12 +79,22 @@ class Chapter:
         self._draw(figure, name, caption, stored=False)
         self._keep(name, "picture", caption)
 
-    def table(self, numbers: Any, name: str, caption: str, *, rtol: float = 1e-5, atol: float = 1e-9) -> None:
-        """Show a table, and record it. Named index levels become columns."""
+    def table(
+        self,
+        numbers: Any,
+        name: str,
+        caption: str,
+        *,
+        rtol: float = 1e-5,
+        atol: float = 1e-9,
+        column_atol: dict[str, float] | None = None,
+    ) -> None:
+        """Show and record a table. Named index levels become columns, which may have their own `atol`."""
         table = pd.DataFrame(numbers)
         display(Markdown(caption))
         _show(_flat(table))
-        self._keep(name, "table", caption, table, rtol=rtol, atol=atol)
+        own = {"column_atol": column_atol} if column_atol else {}
+        self._keep(name, "table", caption, table, rtol=rtol, atol=atol, **own)
 
     def stored(self, name: str) -> None:
         """Beside a quick result, show the reference's full-scale one."""
@@ -155,7 +165,7 @@ class Chapter:
                 figure.savefig(path, dpi=200, metadata={"CreationDate": None})
 
     def _keep(
-        self, name: str, kind: str, caption: str, table: pd.DataFrame | None = None, **tolerance: float
+        self, name: str, kind: str, caption: str, table: pd.DataFrame | None = None, **tolerance: Any
     ) -> None:
         self._record["results"][name] = {"kind": kind, "caption": caption, **tolerance}
         if self.folder is not None and table is not None:

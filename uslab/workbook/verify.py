@@ -96,7 +96,8 @@ def _compare_tables(path: Path, reference: Path, tolerance: dict[str, Any]) -> I
 
 def _differ(ours: pd.Series, theirs: pd.Series, tolerance: dict[str, Any]) -> np.ndarray:
     a, b = (pd.to_numeric(column, errors="coerce").to_numpy(float) for column in (ours, theirs))
-    close = np.isclose(a, b, rtol=tolerance.get("rtol", 0), atol=tolerance.get("atol", 0))
+    atol = tolerance.get("column_atol", {}).get(theirs.name, tolerance.get("atol", 0))
+    close = np.isclose(a, b, rtol=tolerance.get("rtol", 0), atol=atol)
     return ~close & (ours.to_numpy() != theirs.to_numpy())
 
 
