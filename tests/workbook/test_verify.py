@@ -83,7 +83,7 @@ def test_a_missing_table_fails(run):
 def test_only_missing_data_excuses_a_notebook(run, status, code, capsys):
     shutil.rmtree(run / "14_real_hearts")
     edit_json(run / "run.json", lambda content: content["notebooks"]["14_real_hearts"].update(status=status))
-    report.write(run)
+    report.write(run, run / "index.html")
     assert main(["verify", str(run)]) == code
     assert ("Skipped" if code == 0 else status) in capsys.readouterr().out
 

@@ -35,11 +35,7 @@ def update(folder: Path, reference: Path = REFERENCE, notebooks: Path = NOTEBOOK
     record.write_json(
         target / "run.json", {**run, "notebooks": dict(sorted((earlier | run["notebooks"]).items()))}
     )
-    report.write(target, page=None)
-    if full:
-        files.write(
-            reference / "README.md", report.TEMPLATES.get_template("README.md").render(report.summary(target))
-        )
+    report.write(target, reference / "README.md" if full else None)
 
 
 def _store_outputs(executed: Path, source: Path) -> None:

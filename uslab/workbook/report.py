@@ -22,12 +22,12 @@ TEMPLATES.filters["number"] = lambda value: "" if value is None else f"{value:.4
 TEMPLATES.filters["plain"] = lambda caption: caption.replace("**", "").replace("$", "").replace("`", "")
 
 
-def write(folder: Path, page: str | None = "index.html") -> None:
-    """Write ``claims.csv``, and the summary `page` if one is named, from what the notebooks recorded."""
+def write(folder: Path, page: Path | None) -> None:
+    """Write ``claims.csv`` from what the notebooks recorded, and `page` from the template of its name."""
     context = summary(folder)
     record.write_table(folder / "claims.csv", pd.DataFrame(context["claims"], columns=ledger.COLUMNS))
     if page:
-        files.write(folder / page, TEMPLATES.get_template(page).render(context))
+        files.write(page, TEMPLATES.get_template(page.name).render(context))
 
 
 def summary(folder: Path) -> dict[str, Any]:
@@ -48,7 +48,6 @@ def summary(folder: Path) -> dict[str, Any]:
                 **entry,
                 "name": name,
                 "has_page": (folder / name / f"{name}.html").exists(),
-                "cells": entry.get("cells", {}),
                 "results": results,
                 "claims": rows,
                 "counts": Counter(row["verdict"] for row in rows),

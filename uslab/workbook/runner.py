@@ -80,7 +80,7 @@ def reproduce(
 
     run["seconds"] = round(time.perf_counter() - started, 1)
     record.write_json(folder / "run.json", run)
-    report.write(folder)
+    report.write(folder, folder / "index.html")
     return run
 
 
