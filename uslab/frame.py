@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,24 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Raise a ValueError that lists the choices unless `value` is one of them."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_positive(name: str, value: float | None) -> None:
+    """Raise a ValueError unless `value` is None or a positive, finite number."""
+    if value is not None and not (isinstance(value, int | float | np.number) and 0 < value < np.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+
+
+def check_range(name: str, value: float, low: float, high: float, unit: str = "") -> None:
+    """Raise a ValueError unless low <= value <= high; the unit tells millimetres from metres."""
+    if not low <= value <= high:
+        raise ValueError(f"{name} must lie between {low:g} and {high:g} {unit}".strip() + f", not {value}")
+
+
+def check_count(name: str, value: int, limit: int) -> None:
+    """Raise a ValueError unless `value` is a whole number from 1 to `limit`."""
+    if not isinstance(value, Integral) or not 1 <= int(value) <= limit:
+        raise ValueError(f"{name} must be a whole number from 1 to {limit}, not {value!r}")
 
 
 def finite_array(name: str, values: Any) -> np.ndarray:

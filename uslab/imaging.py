@@ -1,11 +1,9 @@
 """From RF to IQ, envelope and B-mode, and back to RF. Every function also takes a stack of frames."""
 
-from numbers import Integral
-
 import numpy as np
 from scipy import fft, ndimage
 
-from uslab.frame import Frame, check_frame
+from uslab.frame import Frame, check_count, check_frame
 
 
 def analytic(rf: np.ndarray) -> np.ndarray:
@@ -79,7 +77,7 @@ def demodulate(frame: Frame, *, decimation: int = 1) -> Frame:
     ((16, 1), 10000000.0, True)
     """
     check_frame(frame, "rf", stack=True)
-    _check_count("decimation", decimation, frame.shape[-2])
+    check_count("decimation", decimation, frame.shape[-2])
     carrier, rows = _carrier(frame), -(-frame.shape[-2] // decimation)
     bins = _band(carrier * decimation, rows)
     bins = bins[(bins >= 0) & (bins <= rows * decimation // 2)]
@@ -106,9 +104,9 @@ def modulate(frame: Frame, *, upsampling: int = 1, rows: int | None = None) -> F
     array([ 1.,  0., -1.,  0.,  1.])
     """
     check_frame(frame, "iq", stack=True)
-    _check_count("upsampling", upsampling, 1024)
+    check_count("upsampling", upsampling, 1024)
     short, long = frame.shape[-2], frame.shape[-2] * upsampling
-    _check_count("rows", long if rows is None else rows, long)
+    check_count("rows", long if rows is None else rows, long)
     carrier = frame.carrier
     if carrier is None:
         if not (frame.center_frequency and frame.row_rate):
@@ -263,8 +261,3 @@ def _resampled(frame: Frame, factor: float) -> Frame:
         sampling_frequency=frame.sampling_frequency and frame.sampling_frequency / factor,
         spacing=frame.spacing and (frame.spacing[0] * factor, frame.spacing[1]),
     )
-
-
-def _check_count(name: str, value: int, limit: int) -> None:
-    if not isinstance(value, Integral) or not 1 <= int(value) <= limit:
-        raise ValueError(f"{name} must be a whole number from 1 to {limit}, not {value!r}")

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uslab.acoustics.fields import corner_paths, field
-from uslab.acoustics.probes import Probe, check_range
+from uslab.acoustics.probes import Probe
 from uslab.acoustics.pulses import absorption, harmonics, pulse_spectrum
-from uslab.frame import finite_array
+from uslab.frame import check_range, finite_array
 
 
 def echoes(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import roots_legendre
 
-from uslab.frame import SOUND_SPEED, check_choice
+from uslab.frame import SOUND_SPEED, check_choice, check_range
 
 # The constant term of each raised-cosine window.
 _WINDOWS = {"none": 1.0, "hamming": 0.54, "hann": 0.5}
@@ -23,12 +23,6 @@ class Surface(NamedTuple):
     elevation: np.ndarray
     delay: np.ndarray  # as a path, in metres
     weight: np.ndarray  # area times apodisation
-
-
-def check_range(name: str, value: float, low: float, high: float, unit: str = "") -> None:
-    """Raise a ValueError unless low <= value <= high; the unit tells millimetres from metres."""
-    if not low <= value <= high:
-        raise ValueError(f"{name} must lie between {low:g} and {high:g} {unit}".strip() + f", not {value}")
 
 
 @dataclass(frozen=True, kw_only=True)

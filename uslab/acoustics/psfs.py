@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uslab.acoustics.beam import beam_radii, echo_reach, echoes, trim
-from uslab.acoustics.probes import Probe, check_range
+from uslab.acoustics.probes import Probe
 from uslab.acoustics.pulses import Response, check_grid, harmonics, pulse_spectrum, respond, synthesize
-from uslab.frame import finite_array
+from uslab.frame import check_range, finite_array
 
 
 def psf(

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uslab.acoustics.probes import Probe, check_range
-from uslab.frame import check_choice, finite_array
+from uslab.acoustics.probes import Probe
+from uslab.frame import check_choice, check_range, finite_array
 
 Response = Callable[[np.ndarray], np.ndarray]
 

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from uslab import acoustics
-from uslab.acoustics.probes import check_range
-from uslab.frame import Frame
+from uslab.frame import Frame, check_range
 
 CONCENTRATIONS = (0.0025, 0.005, 0.0075, 0.01, 0.06, 0.12, 0.24)
 PROBE = acoustics.RMV_707B

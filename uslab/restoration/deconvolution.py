@@ -12,11 +12,11 @@ from scipy import ndimage
 
 from uslab.cluster import job
 from uslab.devices import check_device, to_device, to_host
-from uslab.frame import Frame, check_choice, check_frame, finite_array
+from uslab.frame import Frame, check_choice, check_frame, check_positive, finite_array
 from uslab.linear import BOUNDARIES, Solution, WienerSolver, depth_weights, solve_l1
 from uslab.restoration.conditioning import condition
 from uslab.restoration.em import expectation_maximisation
-from uslab.restoration.model import Model, check_echoes, check_positive
+from uslab.restoration.model import Model, check_echoes
 from uslab.restoration.posterior import posterior_mean
 from uslab.restoration.predictive import prediction_error
 from uslab.restoration.psf import segment_psfs

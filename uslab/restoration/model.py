@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 
 from uslab.devices import namespace
-from uslab.frame import Frame, check_choice, check_frame, finite_array
+from uslab.frame import Frame, check_choice, check_frame, check_positive, finite_array
 from uslab.linear import Blur, Convolution, DepthVaryingBlur
 
 NOISE_METHODS = ("spectrum", "wavelet")
@@ -24,12 +24,6 @@ def check_echoes(frame: Frame) -> None:
     check_frame(frame, "rf", "iq")
     if not frame.data.any():
         raise ValueError("the frame is zero everywhere")
-
-
-def check_positive(name: str, value: float | None) -> None:
-    """Raise a ValueError unless `value` is None or a positive, finite number."""
-    if value is not None and not (isinstance(value, int | float | np.number) and 0 < value < np.inf):
-        raise ValueError(f"{name} must be a positive number, not {value!r}")
 
 
 def rms(values: np.ndarray) -> float:

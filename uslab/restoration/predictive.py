@@ -7,8 +7,8 @@ from numba import njit
 from numpy.typing import ArrayLike
 from scipy import fft, linalg, signal
 
-from uslab.frame import finite_array
-from uslab.restoration.model import check_positive, rms
+from uslab.frame import check_positive, finite_array
+from uslab.restoration.model import rms
 
 
 def prediction_error(

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, optimize, special
 
-from uslab.frame import Frame
+from uslab.frame import Frame, check_positive
 from uslab.linear import WienerSolver, depth_weights, wiener_response
-from uslab.restoration.model import Model, check_positive
+from uslab.restoration.model import Model
 from uslab.speckle.laws import ggd_scale
 
 SHAPE_RANGE = (0.15, 2.5)
