@@ -1,6 +1,9 @@
-"""What a benchmark module yields from its ``cases()``."""
+"""What a benchmark module yields from its ``cases(scale)``.
 
-import tracemalloc
+`scale` is 1 for the theses' size and 10 for ten times the pixels or samples. Both yield the same names, and
+the runner sets the second beside the first. A job with no larger size is left out at 10.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,7 +13,8 @@ class Case:
     """One of our methods, and the peer that does the same job to the same accuracy.
 
     `peer_scale` multiplies the peer's time where it is too slow to run whole and does a stated share of
-    the work. `remark` reports accuracy, or whatever else a fair comparison needs.
+    the work. `remark` reports accuracy, or whatever else a fair comparison needs. A `solver` is also set
+    beside the cost of its own Fourier transforms.
     """
 
     name: str
@@ -19,12 +23,9 @@ class Case:
     peer: Callable[[], object] | None = None
     peer_scale: float = 1.0
     remark: str = ""
+    solver: bool = False
 
 
-def megabytes(work):
-    """The most memory that Python and NumPy allocate during `work`."""
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+def enlarged(shape, scale):
+    """`shape` with `scale` times the pixels, and the same proportions."""
+    return tuple(round(size * scale**0.5) for size in shape)

@@ -1,46 +1,117 @@
-"""Time each method beside its peer, on one thread, and print a Markdown table.
+"""Time each method beside its peer, at the theses' size and at ten times that, and print Markdown tables.
 
-Name modules of this folder to run only those: ``python benchmarks/run.py speckle``.
+Name modules of this folder to run only those: ``python benchmarks/run.py speckle``. Add ``--match TEXT`` for
+the jobs whose names hold TEXT, and ``--small`` to leave out the larger size.
 """
 
+import argparse
 import importlib
 import os
 import platform
-import sys
 import time
+import tracemalloc
 from pathlib import Path
 
-from case import megabytes
-
+# Before NumPy loads: our methods and their peers each get one thread.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+os.environ.update(ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1")
+
+import scipy.fft
+
+COLUMNS = (
+    "| Job | uslab | MB | Peer | Its time | Ratio | Tenfold: time, memory, ratio | Remark |\n"
+    "|---|--:|--:|---|--:|--:|--:|---|"
+)
+
+
+class TransformClock:
+    """A backend of scipy.fft that adds up the time spent in SciPy's own."""
+
+    __ua_domain__ = "numpy.scipy.fft"
+    seconds = 0.0
+
+    def __ua_function__(self, method, args, kwargs):
+        with scipy.fft.set_backend("scipy", only=True):
+            started = clock()
+            result = method(*args, **kwargs)
+            self.seconds += clock() - started
+        return result
+
+
+# Time on the processor is steadier than the wall's on a busy machine, but blind to other processes.
+clock = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
 
 
 def seconds(work):
-    """The best of up to five runs. A slow job runs once, and a quick one first warms its caches."""
+    """The best of up to five runs, which stop after a second."""
     times = []
-    while len(times) < 5 and sum(times[1:]) < 1 and min(times, default=0) < 3:
-        started = time.perf_counter()
+    while len(times) < 5 and sum(times) < 1:
+        started = clock()
         work()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return min(times)
+
+
+def megabytes(work):
+    """The most memory that Python and NumPy allocate during `work`."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def over_transforms(work):
+    """The time of `work` as a multiple of the time in its Fourier transforms."""
+    transforms, started = TransformClock(), clock()
+    with scipy.fft.set_backend(transforms):
+        work()
+    return (clock() - started) / transforms.seconds
+
+
+def measure(case):
+    """Our seconds and megabytes, and the peer's seconds, once kernels are compiled and caches filled."""
+    case.ours()
+    return seconds(case.ours), megabytes(case.ours), case.peer and seconds(case.peer) * case.peer_scale
 
 
 def duration(value):
     return f"{value * 1e3:.3g} ms" if value < 0.9995 else f"{value:,.1f} s"
 
 
-def main(names):
-    print(f"{platform.machine()}, Python {platform.python_version()}, one thread\n")
-    print("| Job | uslab | Peak MB | Peer | Peer's time | Ratio | Remark |\n|---|--:|--:|---|--:|--:|---|")
-    everything = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "case"})
-    for name in names or everything:
-        for case in importlib.import_module(name).cases():
-            peak, ours = megabytes(case.ours), seconds(case.ours)
-            theirs = case.peer and seconds(case.peer) * case.peer_scale
-            versus = f"{duration(theirs)} | {theirs / ours:,.1f}" if theirs else " | "
-            row = f"{case.name} | {duration(ours)} | {peak:.0f} | {case.peer_name} | {versus} | {case.remark}"
-            print(f"| {row} |", flush=True)
+def ratio(value):
+    return f"{value:.1f}" if value < 99.95 else f"{value:,.0f}"
+
+
+def row(case, large):
+    ours, memory, theirs = measure(case)
+    versus = [duration(theirs), ratio(theirs / ours)] if theirs else ["", ""]
+    growth, remark = [], case.remark
+    if large:
+        slower, bigger, theirs = measure(large)
+        growth = [slower / ours, bigger / memory, *([theirs / slower] if theirs else [])]
+    if case.solver:
+        remark = f"{over_transforms(case.ours):.1f} times its FFTs. {remark}"
+    cells = [case.name, duration(ours), f"{memory:.0f}", case.peer_name, *versus]
+    return f"| {' | '.join([*cells, ', '.join(map(ratio, growth)), remark.strip()])} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("modules", nargs="*")
+    parser.add_argument("--match", default="")
+    parser.add_argument("--small", action="store_true")
+    options = parser.parse_args()
+    print(f"{platform.machine()}, Python {platform.python_version()}, one thread")
+    everything = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "case", "book"})
+    for name in options.modules or everything:
+        module = importlib.import_module(name)
+        print(f"\n### {module.__doc__.splitlines()[0].rstrip('.')}\n\n{COLUMNS}")
+        large = {} if options.small else {case.name: case for case in module.cases(10)}
+        for case in module.cases(1):
+            if options.match in case.name:
+                print(row(case, large.pop(case.name, None)), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
