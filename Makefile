@@ -43,9 +43,11 @@ lab: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py $(ONLY)
+	$(if $(ONLY),,$(BIN)/python benchmarks/book.py)
 
-# The full run goes first, because the notebooks quote it beside their quick results.
+# The quick run goes last, because the notebooks quote the others beside their own results.
 reference: $(INSTALLED)
+	for seed in 3 2 1; do $(BIN)/uslab reproduce $(ONLY) --update-reference -p seed $$seed || exit; done
 	$(BIN)/uslab reproduce $(ONLY) --update-reference
 	$(BIN)/uslab reproduce $(ONLY) --update-reference --profile quick
 

@@ -15,7 +15,7 @@ from PIL import Image as Picture
 from uslab import cluster, datasets, files
 from uslab.frame import check_choice
 from uslab.workbook import ledger, record, report
-from uslab.workbook.paths import PROFILES, RECORD, REFERENCE, RUN_FOLDER, SCHEDULER
+from uslab.workbook.paths import PROFILES, RECORD, REFERENCE, RESULT, RUN_FOLDER, SCHEDULER
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -91,7 +91,7 @@ class Chapter:
     ) -> None:
         """Show and record a table. Named index levels become columns, which may have their own `atol`."""
         table = pd.DataFrame(numbers)
-        display(Markdown(caption))
+        display(Markdown(caption), metadata={RESULT: name})
         _show(_flat(table))
         own = {"column_atol": column_atol} if column_atol else {}
         self._keep(name, "table", caption, table, rtol=rtol, atol=atol, **own)
@@ -141,7 +141,7 @@ class Chapter:
     def ledger(self) -> None:
         """Show this notebook's claims with their verdicts."""
         template = report.TEMPLATES.from_string(
-            '{% from "ledger.md" import ledger %}{{ ledger(rows) | safe }}'
+            '{% from "ledger.md" import ledger %}{{ ledger(rows, false) | safe }}'
         )
         display(Markdown(template.render(rows=ledger.rows(self.name, self._record))))
 
@@ -157,7 +157,8 @@ class Chapter:
         figure.savefig(rendered, format="png", dpi=100, pil_kwargs={"compress_level": 0})
         picture = Picture.open(rendered).convert("RGB")
         (_with_palette(picture) if stored else picture).save(small, "png")
-        display(Image(small.getvalue(), alt=caption), Markdown(caption))
+        display(Image(small.getvalue(), alt=caption))
+        display(Markdown(caption), metadata={RESULT: name})
         if self.folder is not None:
             files.write(self.folder / f"{name}.png", small.getvalue())
             figure.set_layout_engine("none")

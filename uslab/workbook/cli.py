@@ -74,8 +74,11 @@ def _reproduce(options: argparse.Namespace) -> int:
     if options.jobs is not None and options.jobs < 1:
         raise ValueError(f"--jobs must be 1 or more, not {options.jobs}")
     of_the_book = all(notebook.path.parent == NOTEBOOKS for notebook in notebooks)
-    if options.update_reference and (options.p or not IN_CHECKOUT or not of_the_book):
-        raise ValueError("--update-reference needs a checkout, the book's own notebooks and no -p")
+    allowed = {"seed"} if options.profile == "full" else set()
+    if options.update_reference and not (IN_CHECKOUT and of_the_book and dict(options.p).keys() <= allowed):
+        raise ValueError(
+            "--update-reference needs a checkout, the book's own notebooks, and no -p but a full run's seed"
+        )
 
     from joblib import cpu_count
 

@@ -13,6 +13,7 @@ from jupyter_client.manager import AsyncKernelManager
 
 from uslab import files
 from uslab.workbook import ledger, pages, record
+from uslab.workbook.paths import RESULT
 
 
 class _OwnKernel(AsyncKernelManager):
@@ -67,8 +68,6 @@ def execute(source: Path, parameters: dict[str, Any], folder: Path) -> dict[str,
     unmeasured = [row["id"] for row in rows if row["verdict"] == "skipped"]
     if outcome["status"] == "finished" and unmeasured and not recorded["skipped"]:
         outcome.update(status="failed", error=f"it did not measure the claims {', '.join(unmeasured)}")
-    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    outcome["cells"] = {
-        name: cell.id for name in recorded["results"] for cell in code[::-1] if f'"{name}"' in cell.source
-    }
+    shown = [(out.get("metadata", {}), cell.id) for cell in notebook.cells for out in cell.get("outputs", ())]
+    outcome["cells"] = {metadata[RESULT]: cell for metadata, cell in shown if RESULT in metadata}
     return {**outcome, "seconds": round(time.perf_counter() - started, 1)}

@@ -6,6 +6,8 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 IN_CHECKOUT = not (_PACKAGE / "_notebooks").is_dir()
 NOTEBOOKS = _PACKAGE.parent / "notebooks" if IN_CHECKOUT else _PACKAGE / "_notebooks"
 REFERENCE = _PACKAGE.parent / "results" / "reference" if IN_CHECKOUT else _PACKAGE / "_reference"
+# Every claim's measurement in full runs with several seeds, beside the two profiles in the reference.
+SEEDS = "seeds.csv"
 PROFILES = ("full", "quick")
 
 # The runner tells each kernel where the run folder is through this environment variable.
@@ -14,3 +16,5 @@ RUN_FOLDER = "USLAB_RUN_FOLDER"
 SCHEDULER = "USLAB_SCHEDULER"
 # What a notebook recorded: its figures, tables and measurements, with their tolerances.
 RECORD = "record.json"
+# A caption carries the name of its result under this key of its metadata, which leads the report to its cell.
+RESULT = "uslab_result"

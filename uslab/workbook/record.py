@@ -38,6 +38,14 @@ def read_run(folder: Path) -> dict[str, Any]:
     return run
 
 
+def read_seeds(path: Path) -> list[dict[str, Any]]:
+    """The rows of the reference's ``seeds.csv``, with None where a measurement has no interval."""
+    if not path.exists():
+        return []
+    table = pd.read_csv(path)
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 def write_json(path: Path, content: dict[str, Any]) -> None:
     """Write JSON that reads well in a diff."""
     files.write(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")

@@ -2,24 +2,65 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import nbformat
+import pandas as pd
 
 from uslab import files
 from uslab.workbook import record, report
-from uslab.workbook.paths import NOTEBOOKS, RECORD, REFERENCE
+from uslab.workbook.paths import NOTEBOOKS, PROFILES, RECORD, REFERENCE, SEEDS
+
+# A longer table is only linked from a notebook's page.
+_ROWS_SHOWN = 30
 
 
 def update(folder: Path, reference: Path = REFERENCE, notebooks: Path = NOTEBOOKS) -> None:
     """Store a run's numbers. A full run also gives the figures, and a quick run the notebooks' outputs.
 
+    A full run with another seed than 0 gives only its claims' measurements, which show what is borderline.
     Notebooks that the run left out keep what they have. Pictures of real data are never stored.
     """
     run = record.read_run(folder)
     if unfinished := [name for name, entry in run["notebooks"].items() if entry["status"] != "finished"]:
         raise ValueError(f"the reference is unchanged, because {', '.join(unfinished)} did not finish")
+    reference.mkdir(exist_ok=True)
+    if run["profile"] == "full":
+        _store_seed(folder, run, reference / SEEDS)
+    if run["seed"] == 0:
+        _store_results(folder, run, reference / run["profile"], notebooks)
+    write_pages(reference, notebooks)
+
+
+def write_pages(reference: Path = REFERENCE, notebooks: Path = NOTEBOOKS) -> None:
+    """Write the ledgers, the summary, and for each notebook a page of its results beside their code."""
+    for profile in PROFILES:
+        if (reference / profile).is_dir():
+            report.write(reference / profile, reference / "README.md" if profile == "full" else None)
+    if not (reference / "full").is_dir():
+        return
+    for notebook in report.summary(reference / "full")["notebooks"]:
+        folder = reference / "full" / notebook["name"]
+        cells = {cell.id: cell for cell in nbformat.read(notebooks / f"{folder.name}.ipynb", 4).cells}
+        for name, result in notebook["results"].items():
+            table = pd.read_csv(folder / f"{name}.csv")
+            result["cell"] = cells[notebook["cells"][name]]
+            result["table"] = table if result["kind"] == "table" and len(table) <= _ROWS_SHOWN else None
+        files.write(folder / "README.md", report.TEMPLATES.get_template("results.md").render(notebook))
+
+
+def _store_seed(folder: Path, run: dict[str, Any], path: Path) -> None:
+    seed, names = run["seed"], run["notebooks"]
+    rows = [row for row in record.read_seeds(path) if row["seed"] != seed or row["notebook"] not in names]
+    for name in names:
+        measured = record.read(folder / name)["claims"]
+        rows += [{"notebook": name, "id": key, "seed": seed, **each} for key, each in measured.items()]
+    table = pd.DataFrame(rows, columns=["notebook", "id", "seed", "measured", "low", "high"])
+    record.write_table(path, table.sort_values(["notebook", "id", "seed"]))
+
+
+def _store_results(folder: Path, run: dict[str, Any], target: Path, notebooks: Path) -> None:
     full = run["profile"] == "full"
-    target = reference / run["profile"]
     earlier = record.read_run(target)["notebooks"] if target.is_dir() else {}
     for name in run["notebooks"]:
         shutil.rmtree(target / name, ignore_errors=True)
@@ -32,10 +73,8 @@ def update(folder: Path, reference: Path = REFERENCE, notebooks: Path = NOTEBOOK
                 shutil.copy(folder / name / f"{key}{suffix}", target / name)
         if not full:
             _store_outputs(folder / name / f"{name}.ipynb", notebooks / f"{name}.ipynb")
-    record.write_json(
-        target / "run.json", {**run, "notebooks": dict(sorted((earlier | run["notebooks"]).items()))}
-    )
-    report.write(target, reference / "README.md" if full else None)
+    entries = dict(sorted((earlier | run["notebooks"]).items()))
+    record.write_json(target / "run.json", {**run, "notebooks": entries})
 
 
 def _store_outputs(executed: Path, source: Path) -> None:

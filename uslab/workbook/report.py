@@ -1,6 +1,7 @@
 """A run's ledger, ``claims.csv``, and its summary for a reviewer."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-TEMPLATES.filters["number"] = lambda value: "" if value is None else f"{value:.4g}"
+TEMPLATES.filters["number"] = lambda value: "" if pd.isna(value) else f"{value:.4g}"
 TEMPLATES.filters["plain"] = lambda caption: caption.replace("**", "").replace("$", "").replace("`", "")
 
 
@@ -60,4 +61,15 @@ def summary(folder: Path) -> dict[str, Any]:
         "claims": claims,
         "counts": Counter(row["verdict"] for row in claims),
         "verdicts": ledger.VERDICTS,
+        "sources": {author: _by_source(claims, author) for author in ("Alessandrini", "Nguyen")},
     }
+
+
+def _by_source(claims: list[dict[str, Any]], author: str) -> dict[str, list[dict[str, Any]]]:
+    """The claims about each of an author's figures and tables, in the order of the thesis."""
+    found = defaultdict(list)
+    for row in claims:
+        if match := re.fullmatch(rf"{author} ((Figure|Table) (\w+)\.(\d+).*)", row["source"]):
+            label, kind, chapter, number = match.groups()
+            found[kind, chapter, int(number), label].append(row)
+    return {key[-1]: rows for key, rows in sorted(found.items())}
