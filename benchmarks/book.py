@@ -1,0 +1,97 @@
+"""Time the book through its command, as a reviewer runs it, and notebooks 13 and 14 on a user's file.
+
+Name parts to run only those: ``python benchmarks/book.py quick own``. The runs stay in ``results/runs``.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import psutil
+from case import enlarged
+from PIL import Image
+
+from uslab import acoustics, restoration, save
+from uslab.phantoms.heart import simulate_hearts
+
+RUNS = Path("results", "runs", f"{datetime.now():%Y%m%d-%H%M%S}-bench").resolve()
+# Not the seed of the reference, on which the notebooks were written.
+SEED = ("-p", "seed", "1")
+
+
+def reproduce(name, *arguments, **environment):
+    """Seconds for the command, the peak gigabytes of all its processes, and seconds for each notebook."""
+    command = [sys.executable, "-m", "uslab", "reproduce", *arguments, "--out", RUNS / name]
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
+        time.sleep(0.2)
+    if process.returncode:
+        raise SystemExit(f"the run in {RUNS / name} failed")
+    notebooks = json.loads((RUNS / name / "run.json").read_bytes())["notebooks"]
+    return (
+        time.perf_counter() - started,
+        peak / 1e9,
+        {key[:2]: each["seconds"] for key, each in notebooks.items()},
+    )
+
+
+def book(runs):
+    for count, (label, (seconds, gigabytes, notebooks)) in enumerate(runs):
+        if not count:
+            print(f"\n| Seconds | {' | '.join(notebooks)} | Book | Peak GB |")
+            print("|---|" + "--:|" * (len(notebooks) + 2))
+        each = " | ".join(f"{value:.0f}" for value in notebooks.values())
+        print(f"| {label} | {each} | {seconds:.0f} | {gigabytes:.1f} |", flush=True)
+
+
+def profiles(parts):
+    if "quick" in parts:
+        arguments, cache = ("--profile", "quick", *SEED), {"NUMBA_CACHE_DIR": str(RUNS / "kernels")}
+        yield "quick, compiling", reproduce("cold", *arguments, **cache)
+        yield "quick", reproduce("warm", *arguments, **cache)
+    if "full" in parts:
+        yield "full", reproduce("full", *SEED)
+
+
+def own_files(scale):
+    """A frame of RF and a picture of a heart, with the notebook and the arguments that take each."""
+    rng = np.random.default_rng(3)
+    psf = acoustics.psf(acoustics.RMV_707B, (6e-6, 40e-6))
+    rf, _ = restoration.ggd_scene(psf, 0.7, enlarged((2048, 128), scale), snr_db=30, rng=rng)
+    save(RUNS / f"rf-{scale}.npz", rf)
+    yield "13, 2048 x 128 RF", ["13", "-p", "input", RUNS / f"rf-{scale}.npz"]
+
+    (heart,) = simulate_hearts(rng, hearts=1, frames=1)
+    grey = Image.fromarray(np.uint8(255 * heart.frame.data / heart.frame.data.max()))
+    grey.resize(enlarged(grey.size, scale)).save(RUNS / f"heart-{scale}.png")
+    points = scale**0.5 * np.array([*heart.epicardium[::52], heart.endocardium[0]])
+    np.savetxt(RUNS / f"clicks-{scale}.csv", points, delimiter=",", header="row,column", comments="")
+    clicks = ("-p", "points", RUNS / f"clicks-{scale}.csv", "-p", "modality", "echo")
+    yield "14, 249 x 168 echo", ["14", "-p", "input", RUNS / f"heart-{scale}.png", *clicks]
+
+
+def main(parts):
+    RUNS.mkdir(parents=True)
+    book(profiles(parts))
+    if "own" in parts:
+        print("\n| Notebook on your file | Seconds | Peak GB | Tenfold: time, memory |\n|---|--:|--:|--:|")
+        for (label, small), (_, large) in zip(own_files(1), own_files(10), strict=True):
+            seconds, peak, _ = reproduce(f"{small[0]}-small", *small)
+            longer, higher, _ = reproduce(f"{small[0]}-large", *large)
+            print(
+                f"| {label} | {seconds:.0f} | {peak:.1f} | {longer / seconds:.1f}, {higher / peak:.1f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["quick", "full", "own"])
