@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from uslab.phantoms.heart import simulate_hearts
-from uslab.segmentation import indices, ring, score, study
+from uslab.segmentation import indices, ring, score
 from uslab.segmentation.ellipse import Ellipse
 
 
@@ -15,8 +15,8 @@ def beat():
 def test_contours_mask_and_image_agree(beat):
     for heart in beat:
         assert heart.frame.shape == (249, 168)
-        assert score(study.reference_wall(heart), heart.mask).dice > 0.995
-        blood = ring.fill(heart.endocardium, heart.frame.shape)
+        blood, whole = (ring.fill(c, heart.frame.shape) for c in (heart.endocardium, heart.epicardium))
+        assert score(whole & ~blood, heart.mask).dice > 0.995
         lining = ndimage.binary_dilation(blood, iterations=3) & heart.mask
         rim = blood & ~ndimage.binary_erosion(blood, iterations=3)
         assert np.median(heart.frame.data[lining]) > 2 * np.median(heart.frame.data[rim])

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from uslab import Frame, datasets
-from uslab.phantoms.heart import Heart, simulate_hearts
+from uslab.phantoms.heart import simulate_hearts
 from uslab.segmentation import metrics, study
 from uslab.segmentation.start import simulate_clicks
 
@@ -51,7 +51,7 @@ def test_a_failure_counts_in_the_mean(hearts):
     def fragile(case, points):
         if case is hearts[0]:
             raise ValueError("lost")
-        return study.reference_wall(case)
+        return case.mask
 
     rows = study.run_study(hearts[:4], {"fragile": fragile}, rng=np.random.default_rng(0), millimetres=True)
     summary = study.summarise(rows).loc["fragile"]
@@ -78,7 +78,7 @@ def test_acdc(data_folder):
                 if metrics.cavity(wall) is not None:
                     outer, inner = metrics.outlines(wall)
                     cases.append(
-                        Heart(
+                        datasets.Heart(
                             f"{path.stem} {index}", path.stem[:10], Frame(image, "image"), inner, outer, wall
                         )
                     )

@@ -23,13 +23,17 @@ _LESIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Heart:
-    """A short-axis slice with its traced contours, each (n, 2) as (row, column) in pixels."""
+    """A short-axis image of the left ventricle with its reference, traced or simulated.
+
+    The contours are (n, 2) in (row, column) pixels, and `mask` is the wall between them.
+    """
 
     name: str
     patient: str
     frame: Frame
     endocardium: np.ndarray
     epicardium: np.ndarray
+    mask: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,7 @@ def sunnybrook() -> list[Heart]:
             read_points(path.with_name(f"{path.stem}-{wall}.txt"), order="xy", first_pixel=0.5)
             for wall in ("endo", "epi")
         )
-        hearts.append(Heart(f"{path.parent.name}_{path.stem}", path.parent.name, load(path), inner, outer))
+        hearts.append(_traced(f"{path.parent.name}_{path.stem}", path.parent.name, load(path), inner, outer))
     return hearts
 
 
@@ -77,7 +81,7 @@ def echo_short_axis() -> list[Heart]:
             np.array(traces[path.name, wall][0], float).reshape(-1, 2)[:, ::-1] for wall in (1, 2)
         )
         name = path.stem.rpartition("_")[0]  # without the name of the person who traced it
-        hearts.append(Heart(name, name[:6], load(path, "bmode"), inner, outer))
+        hearts.append(_traced(name, name[:6], load(path, "bmode"), inner, outer))
     return hearts
 
 
@@ -89,6 +93,14 @@ def breast_lesions() -> list[Lesion]:
         frame = load(root / f"{name}.png", "bmode", spacing=millimetres / 1e3)
         lesions.append(Lesion(name, frame, load_mask(root / f"{name}_tumor.png", frame), malignant))
     return lesions
+
+
+def _traced(name: str, patient: str, frame: Frame, inner: np.ndarray, outer: np.ndarray) -> Heart:
+    from skimage.draw import polygon2mask
+
+    # Tracings pass through pixel centres. A nudge shares those fairly between inside and outside.
+    cavity, whole = (polygon2mask(frame.shape, contour - (1e-7, 1e-4)) for contour in (inner, outer))
+    return Heart(name, patient, frame, inner, outer, whole & ~cavity)
 
 
 def _present(name: str) -> Path:

@@ -4,12 +4,14 @@ Alessandrini's 59 clinical images are not public. These have their size and thei
 easier than real echo: the speckle is fully developed and every border is a sharp step.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
 from uslab import acoustics, imaging
+from uslab.datasets import Heart
 from uslab.frame import Frame
 from uslab.linear.operators import Convolution
 
@@ -22,18 +24,6 @@ _STEPS = (PIXEL / 2, _BEAM[1] - _BEAM[0])
 # Scan conversion starts its columns at the sector's left corner, so the apex falls between two of them.
 _APEX_COLUMN = SHAPE[1] // 2 - 1 + _DEPTH[-1, 0] * np.sin(_HALF_SECTOR) % 1
 _CLUTTER_DB, _NOISE_DB = -20, -26
-
-
-@dataclass(frozen=True, eq=False)
-class Heart:
-    """A simulated envelope, its true (n, 2) contours in (row, column) pixels, and the mask of its wall."""
-
-    name: str
-    patient: str
-    frame: Frame
-    endocardium: np.ndarray
-    epicardium: np.ndarray
-    mask: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -76,28 +66,34 @@ class _Anatomy:
         inner = relaxed * (1 - 0.27 * contraction)
         return inner, np.sqrt(inner**2 + (relaxed + self.wall * ripple[..., 1]) ** 2 - relaxed**2)
 
-    def polar(self, rows: np.ndarray, columns: np.ndarray, contraction: float) -> tuple[np.ndarray, ...]:
-        """The radius and angle of points about the centre, and both borders' radii at that angle."""
-        offset = rows - self.center[0] + 1j * (columns - self.center[1])
-        radius, angle = np.abs(offset), np.angle(offset)
+    def radii_at(self, angle: np.ndarray, contraction: float) -> list[np.ndarray]:
+        """`radii` at an image of angles, looked up in a table of whole degrees."""
         table = np.linspace(-np.pi, np.pi, 361)
-        return radius, angle, *(np.interp(angle, table, r) for r in self.radii(table, contraction))
+        return [np.interp(angle, table, border) for border in self.radii(table, contraction)]
 
-    def tissue_db(self, contraction: float, surroundings: np.ndarray) -> np.ndarray:
-        """Backscatter on the beams, in dB relative to muscle that the beam meets square on."""
-        rows, columns = _DEPTH * np.cos(_BEAM), _APEX_COLUMN + _DEPTH * np.sin(_BEAM)
-        radius, angle, inner, outer = self.polar(rows, columns, contraction)
-        along_fibres = self.dropout_db * np.sin(angle - _BEAM) ** 4
-        beyond = radius - outer
-        level = np.where(beyond < 0, along_fibres, surroundings)
-        pericardium = (beyond > 0) & (beyond < 4) & (np.cos(angle - 0.3) > 0.2)
-        level[pericardium] = (self.pericardium_db + along_fibres)[pericardium]
-        right_ventricle = (beyond > 0) & (beyond < 45 * _lobe(angle, self.septum, 0.9) - 20)
-        level[right_ventricle | (radius < inner)] = self.blood_db
-        for place in self.papillary:
-            distance = np.abs(radius * np.exp(1j * (angle - place)) - (inner - 4.5))
-            level[(distance < 5) & (radius < inner)] = 0
-        return level + self.shadow_db * _lobe(_BEAM, self.shadow_beam, 0.06)
+    def beat(self, contractions: np.ndarray, surroundings: np.ndarray) -> Iterator[np.ndarray]:
+        """Backscatter on the beams at each contraction, in dB relative to muscle met square on."""
+        offset = _DEPTH * np.exp(1j * _BEAM) + 1j * _APEX_COLUMN - complex(*self.center)
+        radius, angle = np.abs(offset), np.angle(offset)
+        along_fibres = self.dropout_db * np.square(np.sin(angle - _BEAM) ** 2)
+        sac = np.cos(angle - 0.3) > 0.2
+        right_ventricle = 45 * _lobe(angle, self.septum, 0.9) - 20
+        for contraction in contractions:
+            inner, outer = self.radii_at(angle, contraction)
+            beyond, cavity = radius - outer, radius < inner
+            level = np.where(beyond < 0, along_fibres, surroundings)
+            pericardium = (beyond > 0) & (beyond < 4) & sac
+            level[pericardium] = self.pericardium_db + along_fibres[pericardium]
+            level[(beyond > 0) & (beyond < right_ventricle)] = self.blood_db
+            muscles = np.exp(1j * self.papillary)[:, None] * (inner[cavity] - 4.5)
+            level[cavity] = np.where((np.abs(offset[cavity] - muscles) < 5).any(axis=0), 0, self.blood_db)
+            yield level + self.shadow_db * _lobe(_BEAM, self.shadow_beam, 0.06)
+
+    def wall_mask(self, contraction: float) -> np.ndarray:
+        """The wall on the image's pixels."""
+        offset = np.arange(SHAPE[0])[:, None] + 1j * np.arange(SHAPE[1]) - complex(*self.center)
+        radius, (inner, outer) = np.abs(offset), self.radii_at(np.angle(offset), contraction)
+        return (inner <= radius) & (radius < outer)
 
 
 def simulate_hearts(rng: np.random.Generator, *, hearts: int = 5, frames: int = 59) -> list[Heart]:
@@ -126,13 +122,11 @@ def simulate_hearts(rng: np.random.Generator, *, hearts: int = 5, frames: int = 
         anatomy, patient = _Anatomy.draw(stream), f"heart {number}"
         texture = ndimage.gaussian_filter(stream.normal(size=grid), (10, 5))
         count = len(range(number - 1, frames, hearts))
-        for index in range(count):
-            contraction = np.sin(np.pi * index / count) ** 2
-            frame = _scan(anatomy.tissue_db(contraction, 4 * texture / texture.std()), blur, stream)
+        contractions = np.sin(np.pi * np.arange(count) / count) ** 2
+        levels = anatomy.beat(contractions, 4 * texture / texture.std())
+        for index, (contraction, level_db) in enumerate(zip(contractions, levels, strict=True)):
+            frame, mask = _scan(level_db, blur, stream), anatomy.wall_mask(contraction)
             borders = [anatomy.center + r[:, None] * outward for r in anatomy.radii(turn, contraction)]
-            rows, columns = np.indices(SHAPE)
-            radius, _, inner, outer = anatomy.polar(rows, columns, contraction)
-            mask = (inner <= radius) & (radius < outer)
             cases.append(Heart(f"{patient}, frame {index + 1}", patient, frame, borders[0], borders[1], mask))
     return cases
 
@@ -140,7 +134,7 @@ def simulate_hearts(rng: np.random.Generator, *, hearts: int = 5, frames: int = 
 def _scan(level_db: np.ndarray, blur: Convolution, rng: np.random.Generator) -> Frame:
     """Scatterers on the beams, blurred by the probe, with noise, detected and scan-converted."""
     scatterers, noise = rng.normal(size=(2, *level_db.shape, 2)).view(complex)[..., 0]
-    scatterers *= np.sqrt(10 ** (level_db / 10) + 10 ** (_CLUTTER_DB / 10))
+    scatterers *= np.sqrt(np.exp(level_db * (np.log(10) / 10)) + 10 ** (_CLUTTER_DB / 10))
     echo = blur.forward(scatterers) + 10 ** (_NOISE_DB / 20) * noise
     sector = Frame(echo, "iq", _STEPS, origin=(0, -_HALF_SECTOR), geometry="polar")
     image = imaging.scan_convert(imaging.envelope(sector), pixel=PIXEL, fill=0)

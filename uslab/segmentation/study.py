@@ -1,7 +1,7 @@
 """Scoring named variants of a method on the same cases and clicks, with intervals over patients."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,10 @@ from joblib import Parallel, delayed
 from scipy import stats
 from tqdm.auto import tqdm
 
+from uslab.datasets import Heart
 from uslab.frame import Frame
 from uslab.segmentation.metrics import cavity, score
 from uslab.segmentation.myocardium import segment_myocardium
-from uslab.segmentation.ring import fill
 from uslab.segmentation.start import simulate_clicks, six_point_start
 
 METRICS = ("dice", "hausdorff", "rmsd")
@@ -20,31 +20,11 @@ METRICS = ("dice", "hausdorff", "rmsd")
 TUNING_PATIENTS = ("SC-HF-I-1", "SC-HF-I-4", "MF0303", "MF0304", "MF0309")
 
 
-class Case(Protocol):
-    """An image with its reference: two (n, 2) contours, as simulated and public hearts have."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def patient(self) -> str: ...
-    @property
-    def frame(self) -> Frame: ...
-    @property
-    def endocardium(self) -> np.ndarray: ...
-    @property
-    def epicardium(self) -> np.ndarray: ...
-
-
-Variant = Callable[[Case, np.ndarray], np.ndarray]
+Variant = Callable[[Heart, np.ndarray], np.ndarray]
 """From a case and six clicks to the mask of the wall."""
 
 
-def reference_wall(case: Case) -> np.ndarray:
-    """The pixels between a case's two contours."""
-    return fill(case.epicardium, case.frame.shape) & ~fill(case.endocardium, case.frame.shape)
-
-
-def start_only(case: Case, points: np.ndarray) -> np.ndarray:
+def start_only(case: Heart, points: np.ndarray) -> np.ndarray:
     """The variant that stops at the six-point start."""
     return six_point_start(points, case.frame.shape).mask
 
@@ -57,7 +37,7 @@ def method(modality: str, method: str = "radial", **options: Any) -> Variant:
 def image_off(modality: str, method: str = "radial", **options: Any) -> Variant:
     """The control that runs a method on a blank image, to show what its prior does alone."""
 
-    def variant(case: Case, points: np.ndarray) -> np.ndarray:
+    def variant(case: Heart, points: np.ndarray) -> np.ndarray:
         blank = Frame(np.ones(case.frame.shape), "image", case.frame.spacing)
         return segment_myocardium(blank, points, modality, method, **options).mask
 
@@ -80,7 +60,7 @@ def measure(mask: np.ndarray, reference: np.ndarray, spacing: Any = None) -> dic
 
 
 def run_study(
-    cases: Iterable[Case],
+    cases: Iterable[Heart],
     variants: Mapping[str, Variant],
     *,
     rng: np.random.Generator,
@@ -99,9 +79,9 @@ def run_study(
     if millimetres and any(case.frame.spacing is None for case in cases):
         raise ValueError("a case has no pixel spacing, so its distances cannot be in millimetres")
 
-    def rows(case: Case, stream: np.random.Generator) -> list[dict[str, Any]]:
+    def rows(case: Heart, stream: np.random.Generator) -> list[dict[str, Any]]:
         spacing = 1e3 * np.array(case.frame.spacing) if millimetres else None
-        reference, found = reference_wall(case), []
+        reference, found = case.mask, []
         for draw in range(draws):
             points = simulate_clicks(
                 case.endocardium, case.epicardium, case.frame.shape, rng=stream, error=error, count=count

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from uslab.datasets import Heart
 from uslab.segmentation.annular import evolve_wall
 from uslab.segmentation.learned import LearnedShape, learn_shape
 from uslab.segmentation.myocardium import prepare
 from uslab.segmentation.start import six_point_start
-from uslab.segmentation.study import Case, Variant, start_only
+from uslab.segmentation.study import Variant, start_only
 
 
 def level_set(modality: str, **options: Any) -> Variant:
@@ -18,7 +19,7 @@ def level_set(modality: str, **options: Any) -> Variant:
     `segment_myocardium` goes on to smooth it into one ring, which would hide much of what a prior does.
     """
 
-    def variant(case: Case, points: np.ndarray) -> np.ndarray:
+    def variant(case: Heart, points: np.ndarray) -> np.ndarray:
         start = six_point_start(points, case.frame.shape)
         return evolve_wall(prepare(case.frame, modality), start, modality, **options).phi < 0
 
@@ -40,8 +41,8 @@ def thesis_variants(modality: str) -> dict[str, Variant]:
 
 
 def train_chen(
-    cases: Sequence[Case], *, rng: np.random.Generator, count: int = 10
-) -> tuple[LearnedShape, list[Case]]:
+    cases: Sequence[Heart], *, rng: np.random.Generator, count: int = 10
+) -> tuple[LearnedShape, list[Heart]]:
     """Chen's shape from `count` random cases (8.5.2), and the other cases, to test on.
 
     As in the thesis the split is by image, so the same patients are on both sides, which favours Chen.

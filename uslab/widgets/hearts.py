@@ -8,14 +8,15 @@ import ipywidgets
 import numpy as np
 from ipympl.backend_nbagg import Canvas, FigureManager
 
+from uslab.datasets import Heart
 from uslab.frame import Frame
 from uslab.plots import hearts, style
-from uslab.segmentation import indices, score, segment_myocardium, study
+from uslab.segmentation import indices, score, segment_myocardium
 from uslab.segmentation.myocardium import METHODS
 from uslab.segmentation.start import simulate_clicks
 
 
-def click_explorer(cases: Sequence[study.Case | Frame], modality: str) -> ipywidgets.VBox:
+def click_explorer(cases: Sequence[Heart | Frame], modality: str) -> ipywidgets.VBox:
     """Segment from six clicks, or one, on the picture. A bare frame has no reference, and so no scores.
 
     The children are the controls, a line of text and the canvas. The reference appears with the result.
@@ -35,7 +36,7 @@ def click_explorer(cases: Sequence[study.Case | Frame], modality: str) -> ipywid
     points: list[np.ndarray] = []
     rng = np.random.default_rng(0)
 
-    def current() -> tuple[Frame, study.Case | None]:
+    def current() -> tuple[Frame, Heart | None]:
         case = cases[image.value]
         return (case, None) if isinstance(case, Frame) else (case.frame, case)
 
@@ -94,14 +95,14 @@ def _prompt(done: int, count: int) -> str:
     return "Click 6 of 6: on the endocardium (the inner border)."
 
 
-def _report(found: Any, frame: Frame, case: study.Case | None) -> str:
+def _report(found: Any, frame: Frame, case: Heart | None) -> str:
     step, unit = hearts.axes_units(frame)[1], "px" if frame.spacing is None else "mm"
     thickness = indices.wall_thickness(found.endocardium, found.epicardium, step).mean()
     text = f"Wall {thickness:.1f} {unit}, cavity {indices.cavity_area(found.endocardium, step):.0f} {unit}²."
     if case is None:
         return text
     result, start = (
-        score(mask, study.reference_wall(case), tuple(step)) for mask in (found.mask, found.start)
+        score(mask, case.mask, tuple(step)) for mask in (found.mask, found.start)
     )
     return (
         f"Dice {result.dice:.3f} (start {start.dice:.3f}), Hausdorff {result.hausdorff:.1f} {unit}, "

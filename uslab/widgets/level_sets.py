@@ -7,6 +7,7 @@ from typing import Any
 import ipywidgets
 import numpy as np
 
+from uslab.datasets import Heart
 from uslab.frame import Frame
 from uslab.plots import level_sets as plots
 from uslab.segmentation.annular import REPAIRED, evolve_wall
@@ -14,7 +15,6 @@ from uslab.segmentation.energies import MODELS, evolve_region
 from uslab.segmentation.engine import Evolution
 from uslab.segmentation.myocardium import prepare
 from uslab.segmentation.start import six_point_start
-from uslab.segmentation.study import Case, reference_wall
 from uslab.widgets.explorer import explorer, slider
 
 
@@ -39,14 +39,14 @@ def region_explorer(frame: Frame, phi: np.ndarray, reference: np.ndarray) -> ipy
     )
 
 
-def wall_explorer(case: Case, points: np.ndarray, modality: str = "echo") -> ipywidgets.VBox:
+def wall_explorer(case: Heart, points: np.ndarray, modality: str = "echo") -> ipywidgets.VBox:
     """The myocardium method on a case with square pixels, from six `points`."""
     image, start = prepare(case.frame, modality), six_point_start(points, case.frame.shape)
     settings = REPAIRED[modality]
     return _stepper(
         lambda **options: evolve_wall(image, start, modality, keep=True, **options),
         case.frame,
-        reference_wall(case),
+        case.mask,
         prior_weight=slider("prior α", settings.prior_weight, 0.0, 1.2, 0.05),
         collision_weight=slider("collision β", settings.collision_weight, 0.0, 3.0, 0.1),
         smoothing=slider("smoothing λ", settings.smoothing, 0.0, 2.0, 0.1),
