@@ -38,6 +38,34 @@ def test_an_interval_across_the_limit_is_borderline():
     assert claim(above=0).row(measured(0.2, 0.1, 0.5))["note"] == ""
 
 
+@pytest.mark.parametrize("mean", [0.2, -0.05])
+def test_a_mean_that_agrees_is_not_reported_as_a_plain_disagreement(mean):
+    assert ("The mean agrees" in claim(above=0).row(measured(mean, -0.1, 0.5))["note"]) == (mean > 0)
+
+
+@pytest.mark.parametrize(
+    ("stored", "words"),
+    [
+        ([0.3, 0.2, -0.1, 0.4], "holds with 3 of 4"),
+        ([0.3, 0.05, 0.1, 0.4], "another could cross"),
+        ([-0.3, -0.05, -0.1, -0.4], "another could cross"),
+        ([0.3, 0.32, 0.29, 0.31], None),
+        ([0.3, 0.3, 0.3, 0.3], None),
+        ([float("inf")] * 4, None),
+    ],
+)
+def test_a_verdict_that_depends_on_the_seed_is_borderline(stored, words):
+    row = claim(above=0).row(measured(stored[0]), seeds=list(map(measured, stored)))
+    assert row["borderline"] == bool(words)
+    assert words in row["note"] if words else row["note"] == ""
+
+
+def test_seeds_are_judged_by_their_intervals_where_the_rule_is_an_inequality():
+    seeds = [measured(1, 0.5, 1.5), measured(1, -0.5, 2.5)]
+    assert "1 of 2" in claim(above=0).row(seeds[0], seeds=seeds)["note"]
+    assert not claim(published=1, within=0.6).row(seeds[0], seeds=seeds)["borderline"]
+
+
 @pytest.mark.parametrize("fields", [{}, {"published": 1}, {"data": "none"}, {"data": "guessed", "above": 0}])
 def test_a_claim_that_cannot_fail_or_be_explained_is_refused(fields):
     with pytest.raises(ValueError, match="claim a"):

@@ -22,7 +22,7 @@ VERDICTS = {
     "reproduced": "mathematics or a fully specified simulation, and it holds",
     "not reproduced": "mathematics or a fully specified simulation, and it does not hold",
     "same trend": "our data or assumptions stand in for the author's, and agree",
-    "differs": "our data or assumptions stand in for the author's, and disagree",
+    "differs": "our data or assumptions stand in for the author's, and disagree or cannot confirm it",
     "not testable": "it cannot be tested here; the note says why",
     "skipped": "it needs public data that this run did not use",
     "new": "our own addition, with no published value",
@@ -134,6 +134,8 @@ class Claim:
             verdict, notes = self.verdict(measurement), [self.note, measurement["note"]]
             if data == "none":  # The reader brought what was missing, such as their own 2AFC answers.
                 data, notes = "real", notes[1:]
+            if not self.holds(measurement) and self.holds(measurement | {"low": None, "high": None}):
+                notes.append("The mean agrees, but its interval is too wide to confirm that.")
             doubt = self.doubt(measurement, seeds)
         note = " ".join(filter(None, [*notes, doubt]))
         described = (self.id, self.notebook, self.source, self.statement, self.published)
