@@ -6,13 +6,15 @@ stationary, so between two such rows it is a sum over axial frequency. If maps a
 symmetry, even and odd signals never mix, and the problem splits into two or four `Block`s.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import fft, linalg
 
 _ROUNDING = 1e-13
+_FEW = 4  # rows that are not worth compressing
 
 
 class TooLarge(Exception):
@@ -33,7 +35,8 @@ class Block:
     """The signals of one axial parity, or of both if `parity` is None, within a `band` of axial frequencies.
 
     Pixel (i, j) mirrors to (`mirror[0]` - i, `mirror[1]` - j). `folds` lists the lateral parities, which
-    share their rows; it is (0,) where there is no lateral symmetry.
+    share their rows; it is (0,) where there is no lateral symmetry. Rows weaker than `tolerance` times the
+    strongest on their line are left out.
     """
 
     shape: tuple[int, ...]
@@ -41,56 +44,70 @@ class Block:
     mirror: tuple[int, int]
     parity: str | None
     folds: tuple[int, ...]
+    tolerance: float
     max_rows: int
 
-    def rows(self, values: np.ndarray, *, envelope: bool = False) -> Rows:
+    def rows(self, values: np.ndarray, *, envelope: bool = False, precision: type = np.float64) -> Rows:
         """Rows for Σ values x², or for Σ values (x² + Hilbert(x)²) if on the `envelope`."""
-        length, whole_band = self.shape[0], len(self.band) > self.shape[0] // 2
-        inner = (self.band > 0) & (2 * self.band < length)
-        phases = np.exp(1j * np.pi / length * np.arange(2 * length))
+        length = self.shape[0]
         # One pixel stands for itself and its mirror images; a line on the mirror is its own image.
         if self.parity:
             values = values * (1 + np.sign(self.mirror[0] - 2 * np.arange(length)))[:, None]
         if self.folds != (0,):
             values = values * (1 + np.sign(self.mirror[1] - 2 * np.arange(self.shape[1]))) / 2
-        spectra, lines, sizes = [self._part(np.empty((0, len(self.band)), complex))], [], []
-        for line in np.flatnonzero(values.any(axis=0)):
-            depths = np.flatnonzero(values[:, line])
-            turns = np.outer(2 * depths - self.mirror[0], self.band) % (2 * length)
-            z, weights = np.sqrt((1 + inner) / length) * phases[turns], values[depths, line]
-            if envelope:
-                z, weights = np.vstack([z, -1j * inner * z]), np.tile(weights, 2)
-            z = self._part(z)
-            if envelope or not whole_band:
-                z, weights = _compress(z, weights, 1e-14 if whole_band else 1e-9)
-            spectra.append(z * np.sqrt(np.abs(weights))[:, None])
+        depths = np.flatnonzero(values.any(axis=1))
+        inner = (self.band > 0) & (2 * self.band < length)
+        turns = np.outer(2 * depths - self.mirror[0], self.band) % (2 * length)
+        pixels = np.sqrt((1 + inner) / length) * np.exp(1j * np.pi / length * np.arange(2 * length))[turns]
+        values = values[depths]
+        if envelope:
+            pixels, values = np.vstack([pixels, -1j * inner * pixels]), np.tile(values, (2, 1))
+        # About the mirror, an even signal has a real spectrum and an odd one an imaginary spectrum.
+        pixels = np.ascontiguousarray({None: pixels, "even": pixels.real, "odd": pixels.imag}[self.parity])
+        spectra, lines, signs = [pixels[:0]], [], []
+        for line, sign in np.argwhere(np.stack([values.T < 0, values.T > 0], axis=1).any(axis=2)):
+            weights = (2 * sign - 1) * values[:, line]
+            z = pixels[weights > 0] * np.sqrt(weights[weights > 0])[:, None]
+            if len(z) > _FEW and (envelope or len(self.band) <= length // 2):
+                z = _compress(z, self.tolerance)
+            spectra.append(z)
             lines += [line] * len(z)
-            sizes += list(weights)
+            signs += [2 * sign - 1] * len(z)
             if len(lines) > self.max_rows:
                 raise TooLarge
-        return Rows(np.vstack(spectra), np.array(lines, int), np.sign(sizes))
+        dtype = precision if self.parity else np.result_type(precision, np.complex64)
+        return Rows(np.vstack(spectra, dtype=dtype), np.array(lines, int), np.array(signs, int))
 
     def between(self, left: Rows, kernel: np.ndarray, right: Rows, fold: int) -> np.ndarray:
-        """The matrix of leftᵀ K right, for the filter K whose impulse response is `kernel`."""
-        coupling = fft.rfft(kernel, axis=0)[self.band].T
-        coupling = np.ascontiguousarray(coupling.real if self.parity else coupling.conj())
-        matrix = np.empty((len(left.lines), len(right.lines)))
-        for line in np.unique(left.lines):
-            lags = np.arange(self.shape[1])
-            folded = coupling[line - lags] + fold * coupling[(line + lags - self.mirror[1]) % self.shape[1]]
-            here = left.lines == line
-            matrix[here] = (
-                left.spectra[here].view(float) @ (folded[right.lines] * right.spectra).view(float).T
-            )
-        return matrix
+        """The matrix of leftᵀ K right, for the filter K whose impulse response is `kernel`.
 
-    def _part(self, spectra: np.ndarray) -> np.ndarray:
-        # About the mirror, an even signal has a real spectrum and an odd one an imaginary spectrum.
-        return np.ascontiguousarray({None: spectra, "even": spectra.real, "odd": spectra.imag}[self.parity])
+        If `left` is `right`, K must be symmetric.
+        """
+        coupling = fft.rfft(kernel, axis=0)[self.band].T
+        coupling = np.ascontiguousarray(coupling.real if self.parity else coupling.conj(), left.spectra.dtype)
+        matrix = np.empty((len(left.lines), len(right.lines)), coupling.real.dtype)
+        others, index = np.unique(right.lines, return_inverse=True)
+        for line, start, count in zip(
+            *np.unique(left.lines, return_index=True, return_counts=True), strict=True
+        ):
+            folded = (
+                coupling[line - others] + fold * coupling[(line + others - self.mirror[1]) % self.shape[1]]
+            )
+            here, there = slice(start, start + count), slice(start if left is right else 0, None)
+            filtered = folded[index[there]]
+            filtered *= right.spectra[there]
+            matrix[here, there] = left.spectra[here].view(matrix.dtype) @ filtered.view(matrix.dtype).T
+            if left is right:
+                matrix[here.stop :, here] = matrix[here, here.stop :].T
+        return matrix
 
 
 def split(
-    maps: Sequence[np.ndarray], kernels: Sequence[np.ndarray], band: np.ndarray, max_rows: int
+    maps: Sequence[np.ndarray],
+    kernels: Sequence[np.ndarray],
+    band: np.ndarray,
+    tolerance: float,
+    max_rows: int,
 ) -> Iterator[Block]:
     """The blocks of a problem, by whichever mirror symmetries all its maps and filters share."""
     support = np.nonzero(np.any(maps, axis=0))
@@ -103,35 +120,62 @@ def split(
     mirror = (box[0].start + box[0].stop - 1, box[1].start + box[1].stop - 1)
     # Axial parity also needs real couplings between lines, which a kernel even in depth provides.
     for parity in ("even", "odd") if axial else (None,):
-        yield Block(maps[0].shape, band, mirror, parity, (1, -1) if lateral else (0,), max_rows)
+        yield Block(maps[0].shape, band, mirror, parity, (1, -1) if lateral else (0,), tolerance, max_rows)
 
 
 def signed_eigenvalues(matrix: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """The eigenvalues of diag(signs) times a positive semidefinite `matrix`, which is overwritten."""
+    """The eigenvalues of diag(signs) times a positive semidefinite `matrix`."""
     if np.all(signs == signs[:1]):
-        return signs * linalg.eigvalsh(matrix.T, overwrite_a=True, check_finite=False, driver="ev")
-    # Pivoting lets Cholesky's method factor a singular matrix.
-    factor, order, rank, _ = linalg.lapack.dpstrf(matrix.T, lower=True, overwrite_a=True)
-    factor = np.tril(factor[:, :rank])
-    return linalg.eigvalsh(signed_gram(factor.T, signs[order - 1]), check_finite=False, driver="ev")
+        return signs * linalg.eigvalsh(matrix.T, check_finite=False, driver="ev").astype(float)
+    # Scaled to a unit diagonal, weak rows are not mistaken for rounding errors.
+    scale = np.sqrt(np.maximum(matrix.diagonal(), np.finfo(matrix.dtype).tiny ** 0.5))
+    root = _root(matrix / np.outer(scale, scale), 4 * np.finfo(matrix.dtype).eps) * scale
+    return linalg.eigvalsh(signed_gram(root, signs).T, check_finite=False, driver="ev").astype(float)
 
 
 def signed_gram(matrix: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """matrix diag(signs) matrixᵀ, as symmetric products, which cost half as much."""
-    if np.all(signs < 0):
-        return -(matrix @ matrix.T)
+    if np.all(signs == signs[:1]):
+        gram = matrix @ matrix.T
+        return np.negative(gram, out=gram) if signs[:1].sum() < 0 else gram
     plus, minus = matrix[:, signs > 0], matrix[:, signs < 0]
     gram = plus @ plus.T
     gram -= minus @ minus.T
     return gram
 
 
-def _compress(z: np.ndarray, weights: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-    """Diagonalise Σ weight z zᵀ. A one-sided or narrow spectrum makes many of its eigenvalues vanish."""
-    basis, coordinates = linalg.qr(z.view(float).T, mode="economic", check_finite=False)
-    sizes, directions = np.linalg.eigh((coordinates * weights) @ coordinates.T)
-    keep = np.abs(sizes) > tolerance * np.abs(weights).max()
-    return (directions[:, keep].T @ basis.T).view(z.dtype), sizes[keep]
+def signed_cholesky(matrix: np.ndarray, signs: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Factor `matrix` as F diag(signs) Fᵀ, and return the map from B to F⁻¹ B.
+
+    The rows of positive sign must be positive definite, and what they leave of the others negative definite.
+    """
+    solve = partial(linalg.solve_triangular, lower=True, overwrite_b=True, check_finite=False)
+    factor = partial(linalg.cholesky, lower=True, overwrite_a=True, check_finite=False)
+    if np.all(signs < 0):
+        return partial(solve, factor(-matrix.T))
+    plus, minus = signs > 0, signs < 0
+    bright = factor(matrix[plus][:, plus])
+    cross = solve(bright, matrix[plus][:, minus])
+    dark = factor(cross.T @ cross - matrix[minus][:, minus])
+
+    def divide(b: np.ndarray) -> np.ndarray:
+        b[plus] = solve(bright, b[plus])
+        b[minus] = solve(dark, b[minus] - cross.T @ b[plus])
+        return b
+
+    return divide
+
+
+def _compress(z: np.ndarray, tolerance: float) -> np.ndarray:
+    """Fewer rows with the same Σ z zᵀ. A one-sided or narrow spectrum makes many of them redundant."""
+    gram = z.view(float).T @ z.view(float)
+    return _root(gram, tolerance * gram.diagonal().max()).view(z.dtype)
+
+
+def _root(matrix: np.ndarray, threshold: float) -> np.ndarray:
+    """A factor R with Rᵀ R = `matrix`. Pivoting lets Cholesky's method stop at a singular matrix's rank."""
+    factor, order, rank, _ = linalg.get_lapack_funcs("pstrf", [matrix])(matrix.T, threshold, lower=True)
+    return np.ascontiguousarray(np.tril(factor[:, :rank])[np.argsort(order)].T)
 
 
 def _same(a: np.ndarray, b: np.ndarray) -> bool:

@@ -1,7 +1,11 @@
 """How often one weighted sum of squared Gaussians exceeds another, accurate far into the tail."""
 
+import cmath
+import math
+from itertools import count, takewhile
+
 import numpy as np
-from scipy import integrate, optimize, special
+from scipy import optimize, special
 
 
 def log_probability_negative(weights: np.ndarray) -> float:
@@ -24,13 +28,19 @@ def log_probability_negative(weights: np.ndarray) -> float:
     tilted = 2 * w / (1 - 2 * saddle * w)
     width = (np.sum(tilted**2) / 2 + saddle**-2) ** -0.5
 
-    def integrand(u: float) -> float:
+    def integrand(u: float) -> complex:
         # With few weights the tail falls off only as a power of t; this substitution shortens it.
-        t = width * np.sinh(u)
-        size = np.exp(-np.sum(np.log1p((t * tilted) ** 2)) / 4) * np.cosh(u)
-        return (size * np.exp(0.5j * np.sum(np.arctan(t * tilted))) / (1 + 1j * t / saddle)).real
+        t = width * math.sinh(u)
+        exponent = complex(-np.log1p((t * tilted) ** 2).sum() / 4, np.arctan(t * tilted).sum() / 2)
+        return cmath.exp(exponent) * math.cosh(u) / (1 + 1j * t / saddle)
 
-    area = integrate.quad(integrand, 0, 80, points=(2, 5, 20), epsabs=1e-13, epsrel=1e-12, limit=500)[0]
+    def samples(first: float, step: float) -> float:
+        return sum(takewhile(lambda value: abs(value) > 1e-15, map(integrand, count(first, step)))).real
+
+    # The integrand is smooth and even, so each halving of the step doubles the trapezoid rule's digits.
+    step, area, previous = 0.25, 0.25 * (samples(0, 0.25) - 0.5), np.inf
+    while abs(area - previous) > 1e-11 * area and step > 1e-4:
+        previous, area, step = area, (area + step * samples(step / 2, step)) / 2, step / 2
     return float(np.log(area * width / (-np.pi * saddle)) - np.sum(np.log1p(-2 * saddle * w)) / 2)
 
 

@@ -13,7 +13,7 @@ from scipy import fft
 
 from uslab.frame import check_choice, finite_array
 from uslab.linear import Convolution, wiener_response
-from uslab.observers.blocks import TooLarge, signed_eigenvalues, signed_gram, split
+from uslab.observers.blocks import TooLarge, signed_cholesky, signed_eigenvalues, signed_gram, split
 from uslab.observers.chi_squares import forced_choice
 from uslab.observers.ideal import converged_filter, ideal_statistic, smith_wagner
 from uslab.observers.model import System, Task
@@ -129,23 +129,23 @@ def _stationary_weights(
     task: Task, blur: Convolution, noise: np.ndarray | float, response: np.ndarray, neglect: float, limit: int
 ) -> Weights:
     """Smith-Wagner after a filter F, whose output has the covariance F Σ0 Fᵀ + (F H) S (F H)ᵀ."""
+    response = response / (np.abs(response).max() or 1)
     echo, hiss = response * blur.transfer, np.abs(response) ** 2 * noise
     background, spread = blur.image(np.abs(echo) ** 2 + hiss), blur.image(echo.copy())
     # The band must hold the echo, and also the statistic's variance, which in a dark lesion is the noise's.
     darkest = np.average(1 + np.minimum(task.benign, task.malignant), weights=np.abs(task.difference))
     band = _band(blur, [np.abs(echo), (darkest * np.abs(echo) ** 2 + hiss) ** 2], neglect)
-    maps = (task.benign, task.malignant)
-    for block in split([*maps, task.difference], [background, spread], band, limit):
-        template, lesions = block.rows(task.difference, envelope=True), [block.rows(each) for each in maps]
+    precision = _precision(noise, neglect)
+    maps = (task.benign, task.difference)
+    for block in split(maps, [background, spread], band, _tolerance(blur, noise, neglect), limit):
+        template = block.rows(task.difference, envelope=True, precision=precision)
+        steps = [block.rows(each, precision=precision) for each in maps]
         for fold in block.folds:
-            stationary = block.between(template, background, template, fold)
-            yield tuple(
-                signed_eigenvalues(
-                    stationary + signed_gram(block.between(template, spread, lesion, fold), lesion.signs),
-                    template.signs,
-                )
-                for lesion in lesions
-            )
+            covariance, weights = block.between(template, background, template, fold), []
+            for step in steps:  # from the background to S1, and from there to S2
+                covariance += signed_gram(block.between(template, spread, step, fold), step.signs)
+                weights.append(signed_eigenvalues(covariance, template.signs))
+            yield tuple(weights)
 
 
 def _adaptive_weights(
@@ -156,26 +156,41 @@ def _adaptive_weights(
     omega = blur.image(power / (power + noise))
     brightest = 1 + max(task.benign.max(), task.malignant.max())
     band = _band(blur, [power / (brightest * power + noise)], neglect)
-    for block in split([task.average, task.difference], [omega], band, limit):
+    precision = _precision(noise, neglect)
+    for block in split(
+        [task.average, task.difference], [omega], band, _tolerance(blur, noise, neglect), limit
+    ):
         lesion, change = block.rows(task.average), block.rows(task.difference / 2)
         template = block.rows(task.difference, envelope=True) if envelope else change
         for fold in block.folds:
             # Woodbury's identity, with S_a = L J Lᵀ: G = Ω - Ω L (J + Lᵀ Ω L)⁻¹ Lᵀ Ω.
             core = block.between(lesion, omega, lesion, fold)
             core[np.diag_indices_from(core)] += lesion.signs
-            reach = block.between(lesion, omega, template, fold)
-            correction = np.linalg.solve(core, reach).T
+            divide = signed_cholesky(core, lesion.signs)
             del core
-            g = block.between(template, omega, template, fold) - correction @ reach
+            reach = divide(block.between(template, omega, lesion, fold).T).T
+            g = block.between(template, omega, template, fold) - signed_gram(reach, lesion.signs)
             if envelope:
                 # The covariance of p is G ∓ G ΔS G, with ΔS = (S2 - S1) / 2.
-                reach = correction @ block.between(lesion, omega, change, fold)
-                shift = signed_gram(block.between(template, omega, change, fold) - reach, change.signs)
-                yield tuple(signed_eigenvalues(g + side * shift, template.signs) for side in (-1, 1))
+                across = block.between(template, omega, change, fold)
+                across -= (reach * lesion.signs) @ divide(block.between(change, omega, lesion, fold).T)
+                shift = signed_gram(across, change.signs)
+                covariances = ((g + side * shift).astype(precision) for side in (-1, 1))
+                yield tuple(signed_eigenvalues(each, template.signs) for each in covariances)
             else:
                 # Whitened by Σa, the two covariances are 1 ∓ ν along each eigenvector of G ΔS (Nguyen 3.24).
                 nu = np.clip(signed_eigenvalues(g, change.signs), -1 + 1e-15, 1 - 1e-15)
                 yield 2 * nu / (1 + nu), 2 * nu / (1 - nu)
+
+
+def _precision(noise: np.ndarray | float, neglect: float) -> type:
+    """Single precision errs far less than a neglected band does, unless there is very little noise."""
+    return np.float32 if neglect and np.min(noise) >= 3e-4 else np.float64
+
+
+def _tolerance(blur: Convolution, noise: np.ndarray | float, neglect: float) -> float:
+    """The share of a map that may be left out: its echo must be far below the noise, even in a cyst."""
+    return max(1e-14, neglect / max(np.max(blur.power / noise), 1e3))
 
 
 def _band(blur: Convolution, spectra: list[np.ndarray], neglect: float) -> np.ndarray:

@@ -4,7 +4,7 @@ The thesis gives the lesions' diameters and a picture. The formulas here are our
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,34 +64,31 @@ def thesis_task(
     rows, columns = shape or (round(SHAPE[0] * scale), round(SHAPE[1] * scale))
     if not 0 < 2 * radius < min(rows * spacing[0], columns * spacing[1]):
         raise ValueError(f"a lesion {2e3 * radius:g} mm across does not fit in a {rows} x {columns} grid")
-    z = (np.arange(rows)[:, None] - (rows - 1) / 2) * spacing[0]
-    x = (np.arange(columns * _SUBCOLUMNS) - (columns * _SUBCOLUMNS - 1) / 2) * spacing[1] / _SUBCOLUMNS
     strongest = {1: 1 - depth, 2: 1.0, 3: radius, 4: radius / 4, 5: 1.0}[number]
 
-    def pixels(profile: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        # Every lesion is symmetric about both axes, so one quadrant's values serve for all four.
-        corner = profile(np.abs(z[: (rows + 1) // 2]), np.abs(x[: x.size // 2]))
-        half = np.hstack([corner, corner[:, ::-1]]).reshape(-1, columns, _SUBCOLUMNS).mean(axis=2)
-        return np.vstack([half, half[: rows // 2][::-1]])
+    pixels = partial(_pixel_means, shape=(rows, columns), spacing=spacing)
 
     def inside(distance: np.ndarray) -> np.ndarray:
         return np.clip(0.5 - distance / spacing[0], 0, 1)
 
-    disc = pixels(lambda z, x: inside(np.hypot(z, x) - radius))
+    disc = pixels(lambda z, x: inside(np.hypot(z, x) - radius), radius)
 
     def malignant(k: float) -> np.ndarray:
         if number in (1, 5) or k == 0:
             return (-depth + (k if number == 5 else -k)) * disc
         if number == 2:
             stretch = np.sqrt(1 + k)
-            return -depth * pixels(lambda z, x: inside(np.hypot(z / stretch, x * stretch) - radius))
+            return -depth * pixels(
+                lambda z, x: inside(np.hypot(z / stretch, x * stretch) - radius), radius * stretch
+            )
         if number == 3:
             return -depth * pixels(
-                lambda z, x: (1 - np.sin(np.pi / 2 * np.clip((np.hypot(z, x) - radius) / k, -1, 1))) / 2
+                lambda z, x: (1 - np.sin(np.pi / 2 * np.clip((np.hypot(z, x) - radius) / k, -1, 1))) / 2,
+                radius + k,
             )
         mean = np.sqrt(radius**2 - k**2 / 2)
         return -depth * pixels(
-            lambda z, x: inside(np.hypot(z, x) - mean - k * np.cos(_SPICULES * np.arctan2(z, x)))
+            lambda z, x: inside(np.hypot(z, x) - mean - k * np.cos(_SPICULES * np.arctan2(z, x))), radius + k
         )
 
     def task(k: float) -> Task:
@@ -105,6 +102,22 @@ def thesis_task(
     if not 0 <= strength <= strongest:
         raise ValueError(f"Task {number} has strengths from 0 to {strongest:.3g}, not {strength}")
     return task(strength)
+
+
+def _pixel_means(
+    profile: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    reach: float,
+    shape: tuple[int, int],
+    spacing: tuple[float, float],
+) -> np.ndarray:
+    """The mean over each pixel of profile(|z|, |x|), which is 0 beyond `reach` metres from the centre."""
+    margins = [max(0, int(n / 2 - reach / step) - 2) for n, step in zip(shape, spacing, strict=True)]
+    rows, columns = np.subtract(shape, np.multiply(2, margins))
+    z = ((rows - 1) / 2 - np.arange((rows + 1) // 2)[:, None]) * spacing[0]
+    x = (np.arange(columns * _SUBCOLUMNS // 2)[::-1] + 0.5) * spacing[1] / _SUBCOLUMNS
+    corner = profile(z, x)
+    half = np.hstack([corner, corner[:, ::-1]]).reshape(-1, columns, _SUBCOLUMNS).mean(axis=2)
+    return np.pad(np.vstack([half, half[: rows // 2][::-1]]), np.c_[margins, margins])
 
 
 @cache
