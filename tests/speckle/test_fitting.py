@@ -83,9 +83,15 @@ def _disc(shape):
     return rows**2 + columns**2 < 1
 
 
-@pytest.mark.parametrize("case", ["nakagami", "moments", "rayleigh", "ggd", "masked", "flattened"])
-def test_intervals_cover_the_truth_on_correlated_speckle(case):
-    rng, shape, trials = np.random.default_rng(6), (161, 47), 250
+@pytest.mark.parametrize(
+    ("case", "shape"),
+    [
+        *[(case, (161, 47)) for case in ("nakagami", "moments", "rayleigh", "ggd", "masked", "flattened")],
+        *[(case, (40, 16)) for case in ("nakagami", "moments", "rayleigh", "ggd")],  # three dozen speckles
+    ],
+)
+def test_intervals_cover_the_truth_on_correlated_speckle(case, shape):
+    rng, trials = np.random.default_rng(6), 250
     blur = Convolution(PSF / np.linalg.norm(PSF), shape, dtype=complex)
     covered = 0
     for _ in range(trials):
@@ -145,6 +151,23 @@ def test_bmode_is_fitted_only_on_purpose():
 def test_bad_input_names_its_cause(samples, law, cause):
     with pytest.raises(ValueError, match=cause):
         speckle.fit(samples, law)
+
+
+def test_a_little_clipping_is_found_among_many_samples():
+    samples = speckle.sample("ggd", 1.0, 50000, np.random.default_rng(11))
+    limit = np.sort(np.abs(samples))[-8]
+    assert speckle.fit(np.clip(samples, -limit, limit), "ggd").recording.ceiling == limit
+    assert speckle.fit(samples.astype(np.float32), "ggd").recording.ceiling == np.inf
+
+
+@pytest.mark.parametrize("size", [10, 17, 500, 20001])
+def test_the_ks_distance_and_quantiles_are_exact_at_any_size(size):
+    samples = np.random.default_rng(size).rayleigh(size=size)
+    result = speckle.fit(samples, "nakagami")
+    assert speckle.goodness(result).ks == pytest.approx(stats.kstest(samples, result.cdf).statistic)
+    np.testing.assert_allclose(
+        speckle.quantile_pairs(result, points=2)[1], np.quantile(samples, [0.25, 0.75])
+    )
 
 
 def test_goodness_agrees_with_scipy():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from uslab import speckle
 
@@ -26,6 +27,13 @@ def test_a_map_is_nan_where_there_is_nothing_to_fit(law):
     shapes = speckle.parametric_map(image, law, (31, 21), mask=mask).shape
     assert np.isnan(shapes[:, :18]).all() and np.isnan(shapes[100:]).all()
     assert np.median(shapes[:100, 30:]) == pytest.approx(1, rel=0.08)
+
+
+@pytest.mark.parametrize("window", [(12, 5), (1, 11), (301, 400)])
+def test_a_map_of_a_tall_stack_has_no_seams(window):
+    stack = np.random.default_rng(3).rayleigh(size=(2, 290, 301))
+    sums = [ndimage.uniform_filter(each, (1, *window), mode="constant") for each in (stack**2, 0 * stack + 1)]
+    np.testing.assert_allclose(speckle.parametric_map(stack, "nakagami", window).scale ** 2, np.divide(*sums))
 
 
 def test_regions_are_fitted_as_they_would_be_alone():

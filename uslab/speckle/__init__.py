@@ -2,7 +2,7 @@
 
 from uslab.speckle.fitting import Fit, fit
 from uslab.speckle.goodness import Goodness, goodness, histogram, quantile_pairs
-from uslab.speckle.laws import LAWS, Distribution, sample
+from uslab.speckle.laws import LAWS, Distribution, sample, unit_power
 from uslab.speckle.regions import Parameters, fit_regions, parametric_map, tiles
 
 __all__ = [
@@ -19,4 +19,5 @@ __all__ = [
     "quantile_pairs",
     "sample",
     "tiles",
+    "unit_power",
 ]

@@ -1,7 +1,4 @@
-"""Maximum-likelihood estimates from magnitudes.
-
-An exact zero has no probability under any of the laws, so it counts as a missing sample.
-"""
+"""Maximum-likelihood estimates from magnitudes, which are all above zero."""
 
 from typing import Any
 
@@ -12,57 +9,63 @@ from uslab.speckle.laws import WITHOUT_SHAPE, dimensions
 
 GGD_SHAPES = (0.05, 50.0)
 
-# The Nakagami likelihood equation, gap = log m - ψ(m), tabulated. m * gap stays between 1/2 and 1.
-_M = np.geomspace(1e5, 1e-3, 4096)
+# Samples taken at a time, so that they stay in the processor's cache.
+_BLOCK = 16384
+# The Nakagami likelihood equation is gap = log m - ψ(m). Since m * gap stays between 1/2 and 1, it is
+# tabulated at equal steps of gap / (1 + gap).
+_M = np.geomspace(1e5, 1e-5, 20000)
 _GAP = np.log(_M) - special.digamma(_M)
-_LOG_GAP, _M_TIMES_GAP = np.log(_GAP), _M * _GAP
+_M_TIMES_GAP = np.interp(np.linspace(0, 1, 4097), [0, *_GAP / (1 + _GAP), 1], [0.5, *_M * _GAP, 1])
+_SLOPES = np.diff(_M_TIMES_GAP)
+# For real and complex GGDs, (E|x|)² / E|x|² at each of these shapes.
+_STARTS = np.geomspace(*GGD_SHAPES, 256)
+_RATIOS = {a: np.exp([-1, 2, -1] @ special.gammaln((a + np.arange(3))[:, None] / _STARTS)) for a in (1, 2)}
 
 
 def nakagami_shape(gap: np.ndarray) -> np.ndarray:
-    """The most likely m, given gap = log E[r²] - E[log r²], to about 1e-7."""
-    gap = np.maximum(gap, 1e-15)
-    return np.interp(np.log(gap), _LOG_GAP, _M_TIMES_GAP) / gap
+    """The most likely m, given gap = log E[r²] - E[log r²], to about 1e-7. NaN stays NaN."""
+    place = np.fmax(len(_SLOPES) * gap / (1 + gap), 0)
+    below = place.astype(int)
+    return (_M_TIMES_GAP[below] + (place - below) * _SLOPES[below]) / np.maximum(gap, 1e-15)
 
 
 def ggd_profile(shape: Any, moment: Any, dimensions: int) -> tuple[Any, Any]:
-    """The GGD's mean log-likelihood, less a constant, and best scale (Alessandrini 3.10), given E|x|^ξ."""
+    """Given E|x|^ξ, the mean log-likelihood less a constant, and the best log scale (Alessandrini 3.10)."""
     u = dimensions / shape
     log_scale = np.log(moment / u) / shape
-    return np.log(shape) - special.gammaln(u) - dimensions * log_scale - u, np.exp(log_scale)
+    return np.log(shape) - special.gammaln(u) - u - dimensions * log_scale, log_scale
 
 
 def estimate(magnitudes: np.ndarray, law: str) -> tuple[float | None, float]:
     """The shape, or None if the law has none, and the scale, from a one-dimensional array."""
-    peak = magnitudes.max()
-    r = (magnitudes if magnitudes.all() else magnitudes[magnitudes > 0]) / peak
-    power = r @ r / r.size
+    peak = float(magnitudes.max())
+    blocks = [magnitudes[start : start + _BLOCK] / peak for start in range(0, magnitudes.size, _BLOCK)]
+    power = float(sum(r @ r for r in blocks)) / magnitudes.size
     if law in WITHOUT_SHAPE:
-        return None, float(peak * np.sqrt(power / dimensions(law)))
-    logs = np.log(r)
+        return None, peak * (power / dimensions(law)) ** 0.5
     if law == "nakagami":
-        return float(nakagami_shape(np.log(power) - 2 * logs.mean())), float(peak * np.sqrt(power))
-    shape, scale = _ggd(logs, r.mean() ** 2 / power, dimensions(law))
-    return float(shape), float(peak * scale)
+        mean_log = sum(np.log(r, out=r).sum() for r in blocks) / magnitudes.size
+        return float(nakagami_shape(np.log(power) - 2 * mean_log)), peak * power**0.5
+    mean = sum(r.sum() for r in blocks) / magnitudes.size
+    shape, log_scale = _ggd([np.log(r, out=r) for r in blocks], mean**2 / power, dimensions(law))
+    return float(shape), peak * float(np.exp(log_scale))
 
 
-def _ggd(logs: np.ndarray, moment_ratio: float, a: int) -> tuple[float, float]:
+def _ggd(blocks: list[np.ndarray], moment_ratio: float, a: int) -> tuple[float, float]:
     """Newton's method on Alessandrini 3.9, in log ξ, from the shape that matches (E|x|)² / E|x|²."""
-    grid = np.geomspace(*GGD_SHAPES, 64)
-    ratios = np.exp(np.dot([-1, 2, -1], special.gammaln((a + np.arange(3))[:, None] / grid)))
-    moved = np.interp(moment_ratio, ratios, grid)
+    moved, size = np.interp(moment_ratio, _RATIOS[a], _STARTS), sum(map(len, blocks))
     for _ in range(100):
-        shape, u = moved, a / moved
-        weights = np.exp(shape * logs)
-        total = weights.sum()
-        weights *= logs
-        mean_log = weights.sum() / total
-        variance_log = weights @ logs / total - mean_log**2
-        slope = 1 + u * (special.digamma(u) + np.log(total / logs.size / u)) - a * mean_log
+        shape, u, sums = moved, a / moved, np.zeros(3)
+        for logs in blocks:
+            weights = np.exp(shape * logs)
+            sums += weights.sum(), weights @ logs, (weights * logs) @ logs
+        moment, mean_log = sums[0] / size, sums[1] / sums[0]
+        variance_log = sums[2] / sums[0] - mean_log**2
+        slope = 1 + u * (special.digamma(u) + np.log(moment / u)) - a * mean_log
         curvature = 1 - slope + u - u**2 * special.zeta(2, u) - a * shape * variance_log
         moved = np.clip(shape * np.exp(np.clip(slope / max(-curvature, 1e-12), -0.5, 0.5)), *GGD_SHAPES)
         # Newton's error squares, so after a step this small the next would be below 1e-7.
         if abs(moved / shape - 1) < 3e-4:
             break
     change = moved - shape
-    moment = total / logs.size * np.exp(change * mean_log + change**2 * variance_log / 2)
-    return moved, ggd_profile(moved, moment, a)[1]
+    return moved, ggd_profile(moved, moment * np.exp(change * mean_log + change**2 * variance_log / 2), a)[1]

@@ -1,5 +1,6 @@
 """Fitting one law to one set of samples."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -39,20 +40,23 @@ class Fit(Distribution):
 
     @cached_property
     def _intervals(self) -> list[tuple[float, float]]:
-        used = self.samples != 0
-        magnitudes = np.abs(self.samples[used])
-        estimates = [self.scale] if self.shape is None else [self.scale, self.shape]
+        magnitudes = np.abs(self.samples[self.samples != 0])
         if self.method == "moments":
-            excess = (magnitudes / self.scale) ** 2 - 1
-            pulls = np.array([excess / 2, 2 * excess - estimates[1] * excess**2]) / excess.size
+            m, excess = self.shape or 1.0, (magnitudes / self.scale) ** 2 - 1
+            pulls = np.array([excess / 2, 2 * excess - m * excess**2]) / excess.size
+            variances = np.array([1 / (4 * m), 2 + 2 / m]) / excess.size
         else:
-            pulls = uncertainty.influence(
+            pulls, variances = uncertainty.influence(
                 lambda change: self.recording.log_likelihood(magnitudes, shifted(self, change)),
-                len(estimates),
+                1 if self.shape is None else 2,
             )
-        # The pulls act on logarithms, which keeps the intervals positive.
-        factors = [float(np.exp(min(uncertainty.half_width(each, used), 100))) for each in pulls]
-        return [(value / factor, value * factor) for value, factor in zip(estimates, factors, strict=True)]
+        widths = np.minimum(uncertainty.half_widths(pulls, variances, self.samples), 100).tolist()
+        # The widths are relative. The logarithm of a shape from few speckles runs high by about half its
+        # width squared, which an interval that is symmetric about the shape itself takes back.
+        intervals = [(self.scale * math.exp(-widths[0]), self.scale * math.exp(widths[0]))]
+        if self.shape is not None:
+            intervals.append((self.shape * max(1 - widths[1], 0), self.shape * (1 + widths[1])))
+        return intervals
 
 
 def fit(
@@ -87,14 +91,15 @@ def fit(
     """
     values = checked(samples, law, mask=mask, compressed=compressed)
     check_choice("method", method, ("likelihood", "moments") if law == "nakagami" else ("likelihood",))
-    magnitudes = np.abs(values).ravel()
-    if problem := unfit(magnitudes):
-        raise ValueError(f"cannot fit: {problem}")
-    recording = Recording() if method == "moments" else inspect(values)
-    shape, scale = estimate(magnitudes, law)
+    magnitudes = nonzero_magnitudes(values, law)
     if method == "moments":
-        shape = float(1 / np.var((magnitudes[magnitudes > 0] / scale) ** 2))
-    elif recording != Recording():
+        peak = magnitudes.max()
+        power = (magnitudes / peak) ** 2
+        mean = float(power.mean())
+        return Fit(law, mean**2 / float(power.var()), float(peak) * mean**0.5, method, Recording(), values)
+    recording = inspect(values, magnitudes)
+    shape, scale = estimate(magnitudes, law)
+    if recording != Recording():
         shape, scale = refit(magnitudes, Distribution(law, shape, scale), recording)
     return Fit(law, shape, scale, method, recording, values)
 
@@ -127,16 +132,24 @@ def checked(
         raise ValueError(f"the {law} law describes {'complex' if kind == 'iq' else 'real'} samples")
     if kind == "envelope" and values.min() < 0:
         raise ValueError(f"the {law} law describes an envelope, but these samples have negative values")
-    return values.astype(complex if kind == "iq" else float)
+    return values.astype(complex if kind == "iq" else float, order="C")
 
 
-def unfit(magnitudes: np.ndarray) -> str:
-    """Why these magnitudes cannot be fitted, or nothing if they can."""
-    count, peak = np.count_nonzero(magnitudes), magnitudes.max()
-    if peak == 0 and magnitudes.size >= MIN_SAMPLES:
-        return "the samples are constant: all zero, or the mask is empty"
-    if count < MIN_SAMPLES:
-        return f"too few samples: {count} are not zero, and a fit needs {MIN_SAMPLES}"
-    if np.count_nonzero(magnitudes > peak * (1 - 1e-9)) == count:
-        return "the samples are constant in magnitude"
-    return ""
+def nonzero_magnitudes(values: np.ndarray, law: str) -> np.ndarray:
+    """What a fit uses of `checked` values, in one dimension, unless that is too little.
+
+    An exact zero has no probability under any of the laws, so it counts as a missing sample.
+    """
+    magnitudes = (values if LAWS[law] == "envelope" else np.abs(values)).ravel()
+    if (lowest := magnitudes.min()) == 0:
+        magnitudes = magnitudes[magnitudes > 0]
+        lowest = magnitudes.min(initial=np.inf)
+    if magnitudes.size == 0 and values.size >= MIN_SAMPLES:
+        raise ValueError("cannot fit: the samples are constant: all zero, or the mask is empty")
+    if magnitudes.size < MIN_SAMPLES:
+        raise ValueError(
+            f"cannot fit: too few samples: {magnitudes.size} are not zero, and a fit needs {MIN_SAMPLES}"
+        )
+    if lowest > magnitudes.max() * (1 - 1e-9):
+        raise ValueError("cannot fit: the samples are constant in magnitude")
+    return magnitudes

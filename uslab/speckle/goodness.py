@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uslab.frame import check_count
 from uslab.speckle.fitting import Fit
+
+_STRIDE = 16
 
 
 @dataclass(frozen=True)
@@ -22,46 +25,82 @@ class Goodness:
 
 
 def histogram(fit: Fit, *, bins: int = 51) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Bin edges, then the samples' density and the law's in each bin, up to the 99.9th percentile of |x|."""
-    values, step = _values(fit), fit.recording.step
-    top = np.quantile(np.abs(values), 0.999)
-    edges = np.linspace(-top if values.min() < 0 else 0, top, bins + 1)
-    if step:  # Edges go between the levels, or the bins would hold unequal numbers of them.
-        edges = (np.unique(np.floor(edges / step)) + 0.5) * step
-    widths = np.diff(edges)
-    return edges, np.histogram(values, edges)[0] / values.size / widths, np.diff(_cdf(fit, edges)) / widths
+    """Bin edges, then the samples' density and the law's in each bin, up to the 99.9th percentile of |x|.
+
+    The edges are in the samples' units. Rounded samples may give fewer than `bins` bins.
+
+    >>> from uslab.speckle import fit
+    >>> edges, measured, modelled = histogram(fit(np.random.default_rng(0).rayleigh(size=9000), "rayleigh"))
+    >>> round(float(measured @ np.diff(edges)), 3), bool(np.allclose(measured, modelled, atol=0.1))
+    (0.999, True)
+    """
+    return _histogram(fit, _ordered(fit), bins)
 
 
 def goodness(fit: Fit, *, bins: int = 51) -> Goodness:
-    """Measure a fit against the samples that it was made from.
+    """Measure a fit against the samples that it was made from; the RMSE is over `bins` bins.
 
     >>> from uslab.speckle import fit
     >>> laplace = np.random.default_rng(0).laplace(size=5000)
     >>> goodness(fit(laplace, "ggd")).rmse < goodness(fit(laplace, "gaussian")).rmse
     True
     """
-    values, recording = _values(fit), fit.recording
-    _, measured, modelled = histogram(fit, bins=bins)
-    rmse = np.sqrt(np.mean((measured - modelled) ** 2) * np.mean(values**2))
-    levels, counts = np.unique(values, return_counts=True)
-    up_to = np.cumsum(counts) / values.size
-    after = _cdf(fit, levels + recording.step / 2)
-    before = _cdf(fit, levels - recording.step / 2) if recording.step else after
-    gaps = np.maximum(np.abs(up_to - after), np.abs(up_to - counts / values.size - before))
-    ks = gaps[np.abs(levels) < recording.ceiling].max()
-    log_likelihood = counts @ recording.log_likelihood(np.abs(levels), fit)
-    return Goodness(float(rmse), float(ks), float(2 * (1 if fit.shape is None else 2) - 2 * log_likelihood))
+    values = _ordered(fit)
+    _, measured, modelled = _histogram(fit, values, bins)
+    rmse = np.sqrt(np.mean((measured - modelled) ** 2) * (values @ values) / values.size)
+    levels, counts = np.unique(values, return_counts=True) if fit.recording.step else (values, 1)
+    log_likelihood = np.sum(counts * fit.recording.log_likelihood(np.abs(levels), fit))
+    aic = 2 * (1 if fit.shape is None else 2) - 2 * log_likelihood
+    return Goodness(float(rmse), _ks_distance(fit, values), float(aic))
 
 
 def quantile_pairs(fit: Fit, *, points: int = 99) -> tuple[np.ndarray, np.ndarray]:
-    """The law's quantiles and the samples', for a Q-Q plot."""
-    probabilities = (np.arange(points) + 0.5) / points
-    return fit.quantile(probabilities), np.quantile(_values(fit), probabilities)
+    """The law's quantiles and the samples', at `points` evenly spread probabilities, for a Q-Q plot.
+
+    >>> from uslab.speckle import fit
+    >>> law, samples = quantile_pairs(fit(np.random.default_rng(0).laplace(size=5000), "gaussian"))
+    >>> bool(samples[-1] > law[-1])  # more strong echoes than a Gaussian allows
+    True
+    """
+    values, probabilities = _ordered(fit), (np.arange(points) + 0.5) / points
+    below, share = np.divmod(probabilities * (values.size - 1), 1)
+    low, high = values[below.astype(int)], values[below.astype(int) + 1]
+    return fit.quantile(probabilities), low + share * (high - low)
 
 
-def _values(fit: Fit) -> np.ndarray:
+def _ordered(fit: Fit) -> np.ndarray:
     used = fit.samples[fit.samples != 0]
-    return np.abs(used) if np.iscomplexobj(used) else used
+    return np.sort(np.abs(used) if np.iscomplexobj(used) else used)
+
+
+def _histogram(fit: Fit, ordered: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    check_count("bins", bins, 10**6)
+    top = np.quantile(np.abs(ordered), 0.999, overwrite_input=True)
+    edges = np.linspace(-top if ordered[0] < 0 else 0, top, bins + 1)
+    if step := fit.recording.step:  # Edges go between the levels, or bins would hold unequal numbers of them.
+        edges = (np.unique(np.floor(edges / step)) + 0.5) * step
+    counts = np.diff(
+        np.searchsorted(ordered, edges[:-1]), append=np.searchsorted(ordered, edges[-1], "right")
+    )
+    widths = np.diff(edges)
+    return edges, counts / ordered.size / widths, np.diff(_cdf(fit, edges)) / widths
+
+
+def _ks_distance(fit: Fit, ordered: np.ndarray) -> float:
+    """The largest gap between the two distribution functions, among the samples that were not clipped."""
+    half, ceiling, size = fit.recording.step / 2, fit.recording.ceiling, ordered.size
+
+    def gaps(ranks: np.ndarray) -> np.ndarray:
+        before = _cdf(fit, ordered[ranks] - half)
+        after = _cdf(fit, ordered[ranks] + half) if half else before
+        return np.maximum((ranks + 1) / size - after, before - ranks / size)
+
+    # Both functions only rise, so the gap cannot grow by more than a stride's share between two ranks.
+    first, last = np.searchsorted(ordered, -ceiling, "right"), np.searchsorted(ordered, ceiling) - 1
+    ranks = np.r_[first:last:_STRIDE, last]
+    coarse = gaps(ranks)
+    near = ranks[coarse > coarse.max() - _STRIDE / size, None] + np.arange(1 - _STRIDE, _STRIDE)
+    return float(gaps(np.unique(near.clip(first, last))).max())
 
 
 def _cdf(fit: Fit, x: np.ndarray) -> np.ndarray:

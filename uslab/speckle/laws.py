@@ -63,6 +63,7 @@ class Distribution:
             raise ValueError(f"shape and scale must be positive, not {self.shape} and {self.scale}")
 
     def _family(self) -> tuple[float, float, float]:
+        """The a, b and c of the module's docstring."""
         if self.shape is None:
             return dimensions(self.law), np.sqrt(2) * self.scale, 2.0
         if self.law == "nakagami":
@@ -73,10 +74,12 @@ class Distribution:
         """The log density. For the complex GGD it is a density over the complex plane."""
         a, b, c = self._family()
         r = np.abs(np.asarray(x) / b)
-        common = np.log(c) - special.gammaln(a / c) - r**c
-        if LAWS[self.law] == "envelope":
-            return np.where(np.less(x, 0), -np.inf, common + special.xlogy(a - 1, r) - np.log(b))
-        return common - np.log(2 * b if a == 1 else 2 * np.pi * b**2)
+        constant = np.log(c / b) - special.gammaln(a / c)
+        if LAWS[self.law] != "envelope":
+            return constant - np.log(2 if a == 1 else 2 * np.pi * b) - r**c
+        with np.errstate(divide="ignore"):
+            rising = 0 if a == 1 else (a - 1) * np.log(r)
+        return np.where(np.less(x, 0), -np.inf, constant + rising - r**c)
 
     def pdf(self, x: ArrayLike) -> np.ndarray:
         """The density."""
@@ -111,7 +114,11 @@ class Distribution:
 
 
 def unit_power(law: str, shape: float | None = None) -> Distribution:
-    """The law with this shape and E|x|² = 1."""
+    """The law with this shape and E|x|² = 1.
+
+    >>> round(unit_power("rayleigh").scale ** 2, 6)
+    0.5
+    """
     a, b, c = Distribution(law, shape, 1.0)._family()
     return Distribution(law, shape, float(ggd_scale(c, 1.0, a) / b))
 
@@ -119,9 +126,10 @@ def unit_power(law: str, shape: float | None = None) -> Distribution:
 def sample(
     law: str, shape: float | None, size: int | tuple[int, ...], rng: np.random.Generator
 ) -> np.ndarray:
-    """Independent samples of a law, with E|x|² = 1.
+    """An array of `size` independent samples of a law, with E|x|² = 1. `shape` is m, ξ or None.
 
-    >>> sample("complex-ggd", 0.5, (3, 2), np.random.default_rng(0)).dtype
-    dtype('complex128')
+    >>> iq = sample("complex-ggd", 1.0, (300, 200), np.random.default_rng(0))
+    >>> iq.dtype, round(float(np.mean(np.abs(iq) ** 2)), 1)
+    (dtype('complex128'), 1.0)
     """
     return unit_power(law, shape).sample(size, rng)

@@ -33,36 +33,34 @@ class Recording:
             inside = np.log(model.magnitude_between(magnitudes - half, magnitudes + half) + tiny)
         else:
             inside = model.logpdf(magnitudes)
+        if self == Recording():
+            return inside
         clipped, nonzero = (
             np.log(model.magnitude_between(low, np.inf) + tiny) for low in (self.ceiling - half, self.floor)
         )
         return np.where(magnitudes >= self.ceiling, clipped, inside) - nonzero
 
 
-def inspect(samples: np.ndarray) -> Recording:
-    """Find the step, the ceiling and the floor of real or complex samples."""
-    if not np.iscomplexobj(samples):
-        return _inspect_magnitudes(np.abs(samples).ravel())
-    # I and Q are rounded and clipped apart. A magnitude below their ceiling is whole, and the square that
-    # rounds to zero counts as a disc of the same area.
-    parts = _inspect_magnitudes(np.abs([samples.real, samples.imag]).ravel())
-    if parts == Recording():
-        return _inspect_magnitudes(np.abs(samples).ravel())
-    return Recording(0.0, parts.ceiling, parts.step / np.pi**0.5)
+def inspect(samples: np.ndarray, magnitudes: np.ndarray) -> Recording:
+    """Find the step, the ceiling and the floor of real or complex samples, given their nonzero magnitudes."""
+    if np.iscomplexobj(samples):
+        # I and Q are rounded and clipped apart. A magnitude below their ceiling is whole, and the square
+        # that rounds to zero counts as a disc of the same area.
+        parts = np.abs(samples.ravel().view(float))
+        if (found := _inspect_magnitudes(parts if parts.min() else parts[parts > 0])) != Recording():
+            return Recording(0.0, found.ceiling, found.step / np.pi**0.5)
+    return _inspect_magnitudes(magnitudes)
 
 
 def _inspect_magnitudes(magnitudes: np.ndarray) -> Recording:
-    ordered = np.sort(magnitudes)
-    ordered = ordered[np.searchsorted(ordered, 0, "right") :]
-    repeats = ordered[1:] == ordered[:-1]
-    if np.count_nonzero(repeats) < 2:
+    # Steps repeat values in any thousand samples, and clipping repeats the largest: most data has neither.
+    some = np.sort(magnitudes[:: 1 + magnitudes.size // 1000])
+    some = np.r_[some[:-2], np.sort(magnitudes[magnitudes >= some[-2]])]
+    if np.count_nonzero(some[1:] == some[:-1]) < 2:
         return Recording()
-    starts = np.r_[0, np.flatnonzero(~repeats) + 1]
-    levels, counts = ordered[starts], np.diff(starts, append=ordered.size)
-    step = np.diff(levels, prepend=0).min()
-    coarse = ordered[ordered.size // 2] < _FINE * step and np.allclose(
-        levels / step, np.round(levels / step), 0, 0.02
-    )
+    levels, counts = np.unique(magnitudes, return_counts=True)
+    step, median = np.diff(levels, prepend=0).min(), levels[np.argmax(np.cumsum(counts) > counts.sum() // 2)]
+    coarse = median < _FINE * step and np.allclose(levels / step, np.round(levels / step), 0, 0.02)
     # A pile-up in a tail that should be thinning is clipping. Integers clip at two levels, as -128 and 127.
     piled = [i for i in (-2, -1) if levels.size > 4 and counts[i] >= 3 * counts[-5:-2].mean() + 2]
     step = float(step) if coarse else 0.0
@@ -73,7 +71,7 @@ def refit(magnitudes: np.ndarray, start: Distribution, recording: Recording) -> 
     """The shape and scale that maximise the likelihood of rounded or clipped samples."""
     from scipy.optimize import minimize  # Slow to import, and only rounded or clipped data needs it.
 
-    levels, counts = np.unique(magnitudes[magnitudes > 0], return_counts=True)
+    levels, counts = np.unique(magnitudes, return_counts=True)
     weights = counts / counts.sum()
     size = 1 if start.shape is None else 2
     best = minimize(
@@ -81,12 +79,8 @@ def refit(magnitudes: np.ndarray, start: Distribution, recording: Recording) -> 
         np.zeros(size),
         method="Nelder-Mead",
         bounds=[(-20, 20), (-7, 3)][:size],
-        options={
-            "initial_simplex": 0.1 * np.eye(size + 1, size),
-            "xatol": 1e-7,
-            "fatol": 1e-12,
-            "maxiter": 2000,
-        },
+        tol=1e-5,
+        options={"initial_simplex": 0.1 * np.eye(size + 1, size), "maxiter": 2000},
     )
     model = shifted(start, best.x)
     return model.shape, model.scale

@@ -1,19 +1,23 @@
 """Fits for many regions at once: separate tiles, or a window that slides over a frame."""
 
 from dataclasses import dataclass
+from functools import partial
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from uslab.frame import Frame
 from uslab.speckle import estimators
-from uslab.speckle.fitting import MIN_SAMPLES, checked, fit, unfit
+from uslab.speckle.fitting import MIN_SAMPLES, checked, fit, nonzero_magnitudes
 from uslab.speckle.laws import WITHOUT_SHAPE, dimensions
 from uslab.speckle.recording import inspect
 
 # The shapes that a GGD map tries. Between them the likelihood is close to a parabola in log shape.
-_MAP_SHAPES = np.geomspace(0.1, 10, 33)
+_OCTAVE = 5
+_MAP_SHAPES = 0.1 * 2 ** (np.arange(35) / _OCTAVE)
+_STRIP = 2**15  # pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,12 @@ def tiles(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def fit_regions(samples: ArrayLike, law: str) -> Parameters:
-    """What `fit` gives for each region, where the last axis of `samples` holds one region's samples."""
+    """What `fit` gives for each region of (..., sample), as arrays of shape (...).
+
+    >>> envelope = np.random.default_rng(0).rayleigh(size=(200, 200)) * np.repeat([1, 3], 100)
+    >>> fit_regions(tiles(envelope, (200, 100)), "rayleigh").scale.round(1)
+    array([[1., 3.]])
+    """
     values = checked(samples, law)
     regions = values.reshape(-1, values.shape[-1])
     result = np.full((2, len(regions)), np.nan)
@@ -57,7 +66,7 @@ def parametric_map(
     mask: ArrayLike | None = None,
     compressed: bool = False,
 ) -> Parameters:
-    """The maximum-likelihood fit in a (rows, columns) `window` centred on every pixel.
+    """The maximum-likelihood fit in a `window` of (rows, columns) round every pixel, in the frame's shape.
 
     A window uses only its samples inside the frame and the `mask`. Where those are too few or constant,
     and outside the mask, the map is NaN. Unlike `fit`, a map takes clipped samples as they are.
@@ -71,61 +80,91 @@ def parametric_map(
         raise ValueError(
             f"a map needs an image, and a (rows, columns) window of {MIN_SAMPLES} samples or more"
         )
-    r = np.abs(values)
-    if problem := unfit(r):
-        raise ValueError(f"cannot fit: {problem}")
-    inside = True if mask is None else np.asarray(mask, bool)
-    if not r.all() and (step := inspect(r.ravel()).step):
+    magnitudes = nonzero_magnitudes(values, law)
+    peak, inside = (
+        magnitudes.max(),
+        np.broadcast_to(True if mask is None else np.asarray(mask, bool), values.shape),
+    )
+    if magnitudes.size < values.size and (step := inspect(np.abs(values), magnitudes).step):
         # A zero among rounded samples is a weak echo; a run of zeros is blanking.
-        blank = ndimage.maximum_filter(ndimage.minimum_filter(r == 0, 5, axes=(-2, -1)), 5, axes=(-2, -1))
-        r = np.where((r == 0) & inside & ~blank, step / 4, r)
-    peak = r.max()
-    r /= peak
-    present = r > 0
-    count = _window_sums(present.astype(float), window)
-    count[(count < min(MIN_SAMPLES, np.prod(window) / 4)) | ~np.broadcast_to(inside, r.shape)] = np.nan
+        zero = values == 0
+        blank = ndimage.maximum_filter(ndimage.minimum_filter(zero, 5, axes=(-2, -1)), 5, axes=(-2, -1))
+        values[zero & inside & ~blank] = step / 4
+    shape, scale = np.empty(values.shape), np.empty(values.shape)
+    # Strips of rows, with the margin that their windows need, stay in the processor's cache.
+    height, margin = max(_STRIP // values.shape[-1], 2 * window[0]), window[0] // 2
+    for *image, strip in np.ndindex(*values.shape[:-2], -(-values.shape[-2] // height)):
+        top, above = strip * height, min(strip * height, margin)
+        r = np.abs(values[*image, top - above : top + height + margin]) / peak
+        rows = (*image, slice(top, top + height))
+        shape[rows], scale[rows] = _fit_windows(r, law, window, above, inside[rows])
+    scale *= peak
+    return Parameters(shape, scale)
 
-    def mean(image: np.ndarray) -> np.ndarray:
-        return _window_sums(image, window) / count
 
+def _fit_windows(
+    r: np.ndarray, law: str, window: tuple[int, int], first: int, inside: np.ndarray
+) -> tuple[np.ndarray | float, np.ndarray]:
+    """The shape and scale for the rows of `r` from `first` on, as many as `inside` has."""
+    sums = partial(_window_sums, first=first, count=len(inside), rows=int(window[0]), columns=int(window[1]))
+    present = (r > 0).astype(float)
+    count = sums(present)
+    count[(count < min(MIN_SAMPLES, window[0] * window[1] / 4)) | ~inside] = np.nan
     if law in WITHOUT_SHAPE:
-        return Parameters(np.full(r.shape, np.nan), peak * np.sqrt(mean(r * r) / dimensions(law)))
-    logs = np.log(r + ~present)
+        return np.nan, np.sqrt(sums(r * r) / count / dimensions(law))
+    logs = np.log(r + (1 - present))
     if law == "nakagami":
-        power = mean(r * r)
-        gap = np.log(power) - 2 * mean(logs)
-        return Parameters(
-            estimators.nakagami_shape(np.where(gap > 1e-12, gap, np.nan)), peak * np.sqrt(power)
-        )
-    moments = np.array([mean(np.exp(xi * logs) * present) for xi in _MAP_SHAPES])
-    shape, scale = _best_ggd(moments, dimensions(law))
-    return Parameters(shape, peak * scale)
+        power = sums(r * r) / count
+        gap = np.log(power) - 2 * sums(logs) / count
+        gap[gap < 1e-12] = np.nan
+        return estimators.nakagami_shape(gap), np.sqrt(power)
+    likelihood, log_scales = np.empty((2, len(_MAP_SHAPES), *count.shape))
+    for lowest in range(_OCTAVE):
+        powers = np.exp(_MAP_SHAPES[lowest] * logs) * present
+        for index in range(lowest, len(_MAP_SHAPES), _OCTAVE):
+            profile = estimators.ggd_profile(_MAP_SHAPES[index], sums(powers) / count, dimensions(law))
+            likelihood[index], log_scales[index] = profile
+            powers *= powers  # twice the shape
+    return _best_ggd(likelihood, log_scales)
 
 
-def _window_sums(image: np.ndarray, window: tuple[int, int]) -> np.ndarray:
-    """Sums built by doubling. A running sum would subtract, and lose weak echoes that follow bright ones."""
-    for axis, size in zip((-2, -1), window, strict=True):
-        padding = np.zeros((image.ndim, 2), int)
-        padding[axis] = size // 2, (size - 1) // 2
-        lines, run = np.moveaxis(image, axis, 0), np.moveaxis(np.pad(image, padding), axis, 0)
-        total, done = np.zeros_like(lines), 0
-        for bit in range(int(size).bit_length()):
-            if bit:
-                run = run[: -(1 << bit - 1)] + run[1 << bit - 1 :]
-            if size >> bit & 1:
-                total += run[done : done + len(lines)]
-                done += 1 << bit
-        image = np.moveaxis(total, 0, axis)
-    return image
+@numba.njit(cache=True)
+def _window_sums(image: np.ndarray, first: int, count: int, rows: int, columns: int) -> np.ndarray:
+    """Sums over the windows centred on `count` rows from `first`, with zeros outside the image.
+
+    A running sum would subtract, and lose weak echoes that follow bright ones. Instead the rows form blocks
+    as tall as the window, so that each window is the tail of one block and the head of the next.
+    """
+    height, width = image.shape
+    sums, tails = np.zeros((count, width)), np.zeros((rows + 1, width))
+    head, line = np.zeros(width), np.zeros(width + columns)
+    for row in range(count):
+        top = first + row - rows // 2
+        if row % rows == 0:
+            for k in range(rows - 1, -1, -1):
+                within = 0 <= top + k < height
+                for j in range(width):
+                    tails[k, j] = tails[k + 1, j] + (image[top + k, j] if within else 0.0)
+                    head[j] = 0.0
+        elif top + rows <= height:
+            for j in range(width):
+                head[j] += image[top + rows - 1, j]
+        tail, middle, total = tails[row % rows], line[columns // 2 :], sums[row]
+        for j in range(width):
+            middle[j] = tail[j] + head[j]
+        for k in range(columns):
+            shifted = line[k:]
+            for j in range(width):
+                total[j] += shifted[j]
+    return sums
 
 
-def _best_ggd(moments: np.ndarray, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
-    shapes = _MAP_SHAPES.reshape(-1, *[1] * (moments.ndim - 1))
-    likelihood, scales = estimators.ggd_profile(shapes, moments, dimensions)
-    best = np.clip(likelihood.argmax(axis=0), 1, len(_MAP_SHAPES) - 2)
+def _best_ggd(likelihood: np.ndarray, log_scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The top of the parabola through the best three of `_MAP_SHAPES`, and the scale there."""
+    best = np.clip((likelihood == likelihood.max(axis=0)).argmax(axis=0), 1, len(_MAP_SHAPES) - 2)
     around = np.stack([best - 1, best, best + 1])
     before, at, after = np.take_along_axis(likelihood, around, 0)
     offset = np.clip((after - before) / (2 * np.maximum(2 * at - before - after, 1e-15)), -1, 1)
-    before, at, after = np.log(np.take_along_axis(scales, around, 0))
+    before, at, after = np.take_along_axis(log_scales, around, 0)
     log_scale = at + offset * (after - before) / 2 + offset**2 * (after - 2 * at + before) / 2
-    return _MAP_SHAPES[best] * (_MAP_SHAPES[1] / _MAP_SHAPES[0]) ** offset, np.exp(log_scale)
+    return _MAP_SHAPES[best] * np.exp2(offset / _OCTAVE), np.exp(log_scale)
