@@ -13,6 +13,8 @@ from functools import partial
 import numpy as np
 from scipy import fft, linalg
 
+from uslab.observers.model import bounding_box
+
 _ROUNDING = 1e-13
 _FEW = 4  # rows that are not worth compressing
 
@@ -110,8 +112,7 @@ def split(
     max_rows: int,
 ) -> Iterator[Block]:
     """The blocks of a problem, by whichever mirror symmetries all its maps and filters share."""
-    support = np.nonzero(np.any(maps, axis=0))
-    box = tuple(slice(indices.min(), indices.max() + 1) for indices in support)
+    box = bounding_box(np.any(maps, axis=0))
     axial, lateral = (
         all(_same(each[box], np.flip(each[box], axis)) for each in maps)
         and all(_same(each, np.roll(np.flip(each, axis), 1, axis)) for each in kernels)

@@ -50,8 +50,10 @@ def render_pair(task: Task, system: System, image: str, *, rng: np.random.Genera
     if task.spacing is None:
         raise ValueError("the task needs a spacing to be shown to scale")
     rng = np.random.default_rng(rng)
-    rf = [system.acquire(each, 1, rng=rng, dtype=np.float32)[0] for each in (task.benign, task.malignant)]
-    envelopes = envelope_image(np.stack(rf), system, image)
+    # NumPy's own stream, because the seed in an answer file must keep standing for the same frames.
+    white = rng.standard_normal((2, 2, *task.shape), np.float32)
+    rf = system.echoes(np.stack([task.benign, task.malignant]), white[:, 0], white[:, 1])
+    envelopes = envelope_image(rf, system, image)
     background = np.sqrt(np.mean(envelopes[:, (task.benign == 0) & (task.malignant == 0)] ** 2))
     zoom = PIXEL / np.array(task.spacing)
     offset = (np.array(task.shape) - 1 - zoom * (PIXELS - 1)) / 2

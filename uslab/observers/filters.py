@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from uslab import imaging
-from uslab.devices import beside, to_host
+from uslab.devices import beside, finite_in_place, namespace, numpy_dtype, to_host
 from uslab.frame import check_choice, finite_array
+from uslab.linear import Solution, conjugate_gradient
 from uslab.observers import pappas
-from uslab.observers.ideal import oracle_filter, power_series, wiener_filter
-from uslab.observers.model import System
+from uslab.observers.ideal import intensity, omega_filter, oracle_filter, power_series, wiener_filter
+from uslab.observers.model import System, bounding_box
 
 IMAGES = {"bmode": "B", "wiener": "WFB", "iwf": "IWFB"}
 # Two classes are found even in plain speckle. Below 3 dB the first-order filter loses nothing anyway.
@@ -49,7 +50,7 @@ def envelope_image(rf: ArrayLike, system: System, image: str = "iwf") -> np.ndar
     frames = check_frames(rf)
     if image != "bmode":
         frames = wiener_filter(frames, system) if image == "wiener" else iterative_wiener(rf, system).image
-    return np.abs(_analytic(frames))
+    return np.abs(_analytic(to_host(frames)))
 
 
 def iterative_wiener(
@@ -70,29 +71,77 @@ def iterative_wiener(
     """
     frames = check_frames(rf)
     if deviation is None:
-        maps, lesion = estimate_deviation(wiener_filter(frames, system), system)
-    else:
-        maps = finite_array("the variance map", deviation).astype(frames.real.dtype)
-        if maps.shape not in (frames.shape, frames.shape[-2:]):
-            raise ValueError(f"the frames are {frames.shape} but the variance map is {maps.shape}")
-        maps = np.broadcast_to(maps, frames.shape)
-        lesion = maps != 0
-    image, solutions = np.empty_like(frames), []
-    for i in np.ndindex(frames.shape[:-2]):
-        share = lesion[i].mean() or 1
-        solution = oracle_filter(beside(rf, frames[i]), maps[i], system, tolerance=tolerance * np.sqrt(share))
-        image[i] = (1 + maps[i]) * to_host(solution.x)
-        solutions.append((solution.converged, solution.history))
-    converged, history = zip(*solutions, strict=True)
-    return Filtered(image, maps, lesion, all(converged), list(history))
+        filtered = wiener_filter(frames, system)
+        return adapt(filtered, *estimate_deviation(to_host(filtered), system), system, tolerance)
+    maps = finite_array("the variance map", deviation).astype(np.finfo(numpy_dtype(frames)).dtype)
+    if maps.shape not in (frames.shape, frames.shape[-2:]):
+        raise ValueError(f"the frames are {frames.shape} but the variance map is {maps.shape}")
+    maps = np.broadcast_to(maps, frames.shape)
+    solution = oracle_filter(frames, maps, system, tolerance=tolerance * np.sqrt(np.mean(maps != 0)))
+    history = [solution.history] * int(np.prod(frames.shape[:-2]))
+    return Filtered((1 + maps) * to_host(solution.x), maps, maps != 0, solution.converged, history)
 
 
 def estimate_deviation(filtered: np.ndarray, system: System) -> tuple[np.ndarray, np.ndarray]:
     """The map S that `iterative_wiener` uses, and the lesion's mask, from Wiener-`filtered` frames."""
-    lesion, ratio = _find_lesions(filtered, system)
-    area, total = (each.sum(axis=(-2, -1), keepdims=True) for each in (lesion, ratio * lesion))
-    lesion &= total < _FAINTEST_LESION * area
-    return np.minimum(ratio - 1, 0) * lesion, lesion
+    maps, lesions = np.zeros(filtered.shape, filtered.real.dtype), np.zeros(filtered.shape, bool)
+    for i in np.ndindex(filtered.shape[:-2]):
+        lesion, ratio = _find_lesion(filtered[i], system)
+        inside = ratio[lesion]
+        if inside.sum() < _FAINTEST_LESION * inside.size:
+            maps[i][lesion], lesions[i] = np.minimum(inside - 1, 0), lesion
+    return maps, lesions
+
+
+def adapt(
+    filtered: np.ndarray, maps: np.ndarray, lesions: np.ndarray, system: System, tolerance: float
+) -> Filtered:
+    """Turn Wiener-`filtered` frames u into (I + S) p, where p = u - Ω S p and S is 0 or below."""
+    image, solutions = np.empty(maps.shape, numpy_dtype(filtered)), []
+    tolerance *= 5  # the image's relative error is about a tenth of the residual's
+    for i in np.ndindex(maps.shape[:-2]):
+        solutions.append(_solve_in_lesion(filtered[(*i, ...)], np.sqrt(-maps[i]), system, tolerance))
+        image[i] = (1 + maps[i]) * to_host(solutions[-1].x)
+    converged = all(each.converged for each in solutions)
+    return Filtered(image, maps, lesions, converged, [each.history for each in solutions])
+
+
+def _solve_in_lesion(u: np.ndarray, root: np.ndarray, system: System, tolerance: float) -> Solution:
+    """With S = -R², z = R p solves (I - R Ω R) z = R u, which is positive definite; then p = u + Ω R z.
+
+    Only the lesion takes part, so the steps run on a window round it. There Ω wraps round too soon; if the
+    whole frame shows that this matters, they go on from there on the whole frame.
+    """
+    if not (dark := root > 0).any():
+        return Solution(u, True, np.zeros(1))
+    window = tuple(map(_window, bounding_box(dark), system.psf.shape, u.shape))
+    xp, root = namespace(u), beside(u, root)
+
+    def solve(u: np.ndarray, root: np.ndarray, tolerance: float, start: np.ndarray | None = None) -> Solution:
+        return conjugate_gradient(
+            lambda z: z - root * omega_filter(root * z, system),
+            root * u,
+            start=start,
+            tolerance=tolerance,
+            max_iterations=5000,
+        )
+
+    near, z = solve(u[window], root[window], 0.8 * tolerance), xp.zeros_like(u)
+    z[window] = near.x
+    p = u + omega_filter(root * z, system)
+    norm = xp.linalg.vector_norm
+    if norm((root * p - z)[window]) <= tolerance * norm((root * u)[window]):
+        return Solution(p, True, near.history)
+    whole = solve(u, root, tolerance, z)
+    p = u + omega_filter(root * whole.x, system)
+    return Solution(p, whole.converged, np.r_[near.history, whole.history])
+
+
+def _window(box: slice, psf: int, frame: int) -> slice:
+    """`box` and a margin, in a length that holds the PSF and transforms fast."""
+    size = min(frame, fft.next_fast_len(max(box.stop - box.start + psf // 3, psf), real=True))
+    start = min(box.start, frame - size)
+    return slice(start, start + size)
 
 
 def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int = 20) -> Filtered:
@@ -100,15 +149,24 @@ def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int =
 
     It shows dark lesions bright, and can diverge where a pixel's S exceeds 1. `converged` applies the
     test of section 4.1.2: the last step changes p by under 0.1 %.
+
+    >>> system, lesion = System([[1.0], [-2.0], [1.0]], snr_db=30), np.pad(np.full((32, 32), -0.9), 16)
+    >>> image = printed_iterative_wiener(system.acquire(lesion, 1, rng=0)[0], system).image
+    >>> bool(image[lesion < 0].std() > image[lesion == 0].std())
+    True
     """
     if iterations < 1:
         raise ValueError(f"iterations must be at least 1, not {iterations}")
-    frames = check_frames(rf)
-    frames = frames.astype(
-        np.result_type(frames, np.float64)
-    )  # a diverging series overflows single precision
-    lesion, ratio = _find_lesions(wiener_filter(frames, system), system)
-    maps = (ratio - 1) * lesion
+    frames = to_host(check_frames(rf))
+    frames = frames.astype(np.result_type(frames, float))  # a diverging series overflows single precision
+    filtered, maps, lesion = (
+        wiener_filter(frames, system),
+        np.empty(frames.shape),
+        np.empty(frames.shape, bool),
+    )
+    for i in np.ndindex(frames.shape[:-2]):
+        lesion[i], ratio = _find_lesion(filtered[i], system)
+        maps[i] = (ratio - 1) * lesion[i]
     series = power_series(frames, maps, system)
     image, steps = next(series), []
     for total in islice(series, iterations):
@@ -129,7 +187,7 @@ def speckle_size(rf: ArrayLike, spacing: tuple[float, float] = (1.0, 1.0)) -> tu
     >>> np.round(speckle_size(white), 1)  # the analytic signal fills half of the axial band
     array([2., 1.])
     """
-    signal = _analytic(check_frames(rf))
+    signal = _analytic(to_host(check_frames(rf)))
     if not signal.any():
         raise ValueError("the frames are zero everywhere, so they have no speckle")
     power = (np.abs(fft.fft2(signal / np.abs(signal).max())) ** 2).reshape(-1, *signal.shape[-2:])
@@ -142,7 +200,7 @@ def speckle_size(rf: ArrayLike, spacing: tuple[float, float] = (1.0, 1.0)) -> tu
 
 def check_frames(rf: ArrayLike) -> np.ndarray:
     """Return `rf` as a finite array, or raise a ValueError unless it is a frame or a stack of frames."""
-    frames = finite_array("the RF data", to_host(rf))
+    frames = finite_in_place("the RF data", rf)
     if frames.ndim not in (2, 3):
         raise ValueError(f"the RF data must be (axial, lateral), or a stack of those, not {frames.shape}")
     return frames
@@ -152,17 +210,16 @@ def _analytic(frames: np.ndarray) -> np.ndarray:
     return frames if np.iscomplexobj(frames) else imaging.analytic(frames)
 
 
-def _find_lesions(filtered: np.ndarray, system: System) -> tuple[np.ndarray, np.ndarray]:
-    """Each WFB image's lesion, and its intensity over the mean intensity of the background."""
-    ratios = np.abs(_analytic(filtered))
-    lesions = np.empty(filtered.shape, bool)
-    for i in np.ndindex(filtered.shape[:-2]):
-        intensity = np.maximum(ratios[i] / (ratios[i].max() or 1), 1e-6) ** 2
-        dark = pappas.segment(np.log(intensity), cell=_speckle_cell(system, intensity.shape)).mask
-        # The background is the class that holds most of the border.
-        lesions[i] = dark if np.r_[dark[0], dark[-1], dark[:, 0], dark[:, -1]].mean() < 0.5 else ~dark
-        ratios[i] = intensity / intensity[~lesions[i]].mean()
-    return lesions, ratios
+def _find_lesion(filtered: np.ndarray, system: System) -> tuple[np.ndarray, np.ndarray]:
+    """A WFB image's lesion, and its intensity over the mean intensity of the background."""
+    power = intensity(filtered / (np.abs(filtered).max() or 1))
+    power += 1e-12  # keeps the logarithm finite
+    dark = pappas.segment(np.log(power), cell=_speckle_cell(system, power.shape)).mask
+    # The background is the class that holds most of the border.
+    border = np.concatenate([dark[0], dark[-1], dark[:, 0], dark[:, -1]])
+    background = ~dark if 2 * np.count_nonzero(border) < border.size else dark
+    power /= power[background].mean()
+    return ~background, power
 
 
 @lru_cache(maxsize=16)

@@ -9,41 +9,66 @@ from functools import lru_cache
 
 import numpy as np
 
-from uslab import imaging
-from uslab.devices import beside, finite_in_place, namespace, numpy_dtype, to_host
+from uslab.devices import beside, finite_in_place, namespace, numpy_dtype, transforms
 from uslab.frame import finite_array
 from uslab.linear import Convolution, Solution, conjugate_gradient, wiener_response
-from uslab.observers.model import System, Task
+from uslab.observers.model import System, Task, bounding_box
+
+
+def intensity(rf: np.ndarray) -> np.ndarray:
+    """The squared envelope b² of RF or IQ frames."""
+    if numpy_dtype(rf).kind == "c":
+        return namespace(rf).abs(rf) ** 2
+    spectrum = transforms(rf).rfft(rf, axis=-2)
+    spectrum *= -1j
+    return rf**2 + transforms(rf).irfft(spectrum, n=rf.shape[-2], axis=-2) ** 2
 
 
 def smith_wagner(rf: np.ndarray, task: Task) -> np.ndarray:
-    """The Smith-Wagner statistic Σ (S2 - S1) b² of the envelope b of raw or filtered RF (Nguyen 2.23)."""
+    """The Smith-Wagner statistic Σ (S2 - S1) b² of the envelope b of raw or filtered RF (Nguyen 2.23).
+
+    >>> tone = np.array([[2.0], [0], [-2], [0]])  # b is 2 in every row
+    >>> float(smith_wagner(tone, Task(np.zeros((4, 1)), [[0.5], [0.25], [0], [0]])).round(9))
+    3.0
+    """
+    rf = finite_in_place("the RF data", rf)
     _check_grid(rf, task.shape)
-    lines = task.difference.any(axis=0)
-    signal = imaging.analytic(to_host(rf)[..., lines])
-    return np.einsum("...ij,ij->...", signal.real**2 + signal.imag**2, task.difference[:, lines])
+    rows, lines = bounding_box(task.difference != 0)
+    return _weighted_sum(task.difference[rows, lines], intensity(rf[..., lines])[..., rows, :])
 
 
 def wiener_filter(rf: np.ndarray, system: System) -> np.ndarray:
-    """u = Hᵀ Σ0⁻¹ g, the Wiener filter for a background without lesions (Nguyen 3.21)."""
+    """u = Hᵀ Σ0⁻¹ g, the Wiener filter for a background without lesions (Nguyen 3.21).
+
+    >>> wiener_filter(np.array([[2.0, 6.0]]), System([[1.0]], snr_db=0))  # g / (1 + σn²)
+    array([[1., 3.]])
+    """
     rf = finite_in_place("the RF data", rf)
     blur = system.blur(rf.shape, numpy_dtype(rf))
-    return blur.filter(rf, wiener_response(blur.transfer, system.noise_variance))
+    return blur.filter(rf, _responses(blur, system.noise_variance)[0])
+
+
+def omega_filter(image: np.ndarray, system: System) -> np.ndarray:
+    """Apply Ω = Hᵀ Σ0⁻¹ H, which keeps the frequencies whose echoes are above the noise (Nguyen 4.3)."""
+    blur = system.blur(image.shape, numpy_dtype(image))
+    return blur.filter(image, _responses(blur, system.noise_variance)[1])
 
 
 def power_series(rf: np.ndarray, variance_map: np.ndarray, system: System) -> Iterator[np.ndarray]:
     """Yield the partial sums p_0, p_1, ... of Nguyen 3.28 without end; p_0 is the Wiener filter's output.
 
     They tend to `oracle_filter` if S lies between -1 and 1, but very slowly in an anechoic lesion.
+
+    >>> series = power_series(np.array([[2.0]]), np.array([[-1.0]]), System([[1.0]], snr_db=0))
+    >>> [next(series).item() for _ in range(4)]  # towards g / σn²
+    [1.0, 1.5, 1.75, 1.875]
     """
     total = term = wiener_filter(rf, system)
     _check_grid(total, variance_map.shape[-2:])
-    blur = system.blur(total.shape, numpy_dtype(total))
-    omega = beside(total, (wiener_response(blur.transfer, system.noise_variance) * blur.transfer).real)
-    weights = beside(total, -variance_map.astype(blur.transfer.real.dtype))
+    weights = beside(total, -variance_map.astype(np.finfo(numpy_dtype(total)).dtype))
     while True:
         yield total
-        term = blur.filter(weights * term, omega)
+        term = omega_filter(weights * term, system)
         total = total + term
 
 
@@ -100,7 +125,7 @@ def ideal_statistic(
         benign, malignant = (
             converged_filter(rf, each, system, tolerance) for each in (task.benign, task.malignant)
         )
-        return _weighted_sum(task.difference, benign, malignant)
+        return _weighted_sum(task.difference, benign * malignant)
     if terms < 1:
         raise ValueError(f"the series needs at least one term, not {terms}")
     return next(total for count, total in enumerate(ideal_series(rf, task, system), 1) if count == terms)
@@ -110,11 +135,15 @@ def ideal_series(rf: np.ndarray, task: Task, system: System) -> Iterator[np.ndar
     """Yield λ from the series of Nguyen 3.16 cut after power 1, 2, ...; the first is 3.20.
 
     Cut after power k, gᵀ Σ⁻¹ g = gᵀ Σ0⁻¹ g - uᵀ S p_(k-1), and the first part cancels in λ.
+
+    >>> series = ideal_series(np.array([[4.0]]), Task([[-1.0]], [[0.0]]), System([[1.0]], snr_db=0))
+    >>> [float(next(series)) for _ in range(3)]  # towards 16 (1 - 1/2)
+    [4.0, 6.0, 7.0]
     """
     u = wiener_filter(rf, system)
     series = (power_series(rf, each, system) for each in (task.benign, task.malignant))
     for benign, malignant in zip(*series, strict=True):
-        yield _weighted_sum(task.malignant, u, malignant) - _weighted_sum(task.benign, u, benign)
+        yield _weighted_sum(task.malignant, u * malignant) - _weighted_sum(task.benign, u * benign)
 
 
 def converged_filter(
@@ -129,6 +158,13 @@ def converged_filter(
     return solution.x
 
 
+@lru_cache(maxsize=32)
+def _responses(blur: Convolution, noise_variance: float) -> tuple[np.ndarray, np.ndarray]:
+    """The responses of the Wiener filter, and of Ω."""
+    wiener = wiener_response(blur.transfer, noise_variance)
+    return wiener, (wiener * blur.transfer).real.astype(wiener.dtype)
+
+
 @lru_cache(maxsize=16)
 def _whitening(blur: Convolution, noise_variance: float) -> tuple[np.ndarray, ...]:
     """The responses of Σ0^(-1/2), of K = Σ0^(-1/2) H (Nguyen 3.12), and of Kᵀ."""
@@ -140,9 +176,9 @@ def _whitening(blur: Convolution, noise_variance: float) -> tuple[np.ndarray, ..
     return double / deviation, blur.transfer * double / deviation, blur.transfer.conj() / (double * deviation)
 
 
-def _weighted_sum(weights: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Σ weights left right over each frame, in double precision."""
-    return namespace(left).sum(beside(left, weights) * left * right, axis=(-2, -1))
+def _weighted_sum(weights: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Σ weights × frame for each frame, in double precision."""
+    return namespace(frames).sum(beside(frames, weights) * frames, axis=(-2, -1))
 
 
 def _check_grid(rf: np.ndarray, shape: tuple[int, ...]) -> None:

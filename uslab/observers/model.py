@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from uslab.devices import to_device
+from uslab.devices import Array, beside, numpy_dtype
 from uslab.frame import finite_array
 from uslab.linear import Convolution
+from uslab.observers.gaussians import gaussian_pair
 
 
 def check_variance_map(name: str, values: Any) -> np.ndarray:
@@ -23,6 +24,15 @@ def check_variance_map(name: str, values: Any) -> np.ndarray:
     array = array.astype(np.float64)
     array.flags.writeable = False
     return array
+
+
+def bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
+    """The rows and the lines that hold all of `mask`; the whole grid if it is empty."""
+    rows, lines = (
+        slice(int(each.argmax()), int(each.size - each[::-1].argmax()))
+        for each in (mask.any(axis=1), mask.any(axis=0))
+    )
+    return rows, lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,16 +147,23 @@ class System:
         """Draw `count` RF frames of tissue with variance 1 + S, as (frame, axial, lateral).
 
         The object is the square root of the variance times white Gaussian noise; section 2.3 omits the
-        root. The random numbers do not depend on `dtype`, nor on the `device` that holds the frames.
+        root. The random numbers do not depend on `dtype`, nor on the `device` that makes the frames.
+
+        >>> System([[1.0]], snr_db=0).acquire(np.full((200, 200), 2.0), 3, rng=0).var().round(1).item()
+        4.0
         """
-        deviation = np.sqrt(1 + check_variance_map("the variance map", variance_map)).astype(dtype)
-        white = np.random.default_rng(rng).standard_normal((2, count, *deviation.shape), np.float32)
-        deviation, tissue, noise = (to_device(each, device) for each in (deviation, *white))
-        rf = self.blur(deviation.shape, dtype).forward(deviation * tissue)
+        shape = (count, *check_variance_map("the variance map", variance_map).shape)
+        return self.echoes(variance_map, *gaussian_pair(shape, rng, dtype=dtype, device=device))
+
+    def echoes(self, variance_map: np.ndarray, tissue: Array, noise: Array) -> Array:
+        """g = H √(1 + S) `tissue` + σn `noise`, for standard normal frames of one shape and type."""
+        dtype = numpy_dtype(tissue)
+        deviation = beside(tissue, np.sqrt(np.add(1.0, variance_map)).astype(dtype))
+        rf = self.blur(tissue.shape, dtype).forward(deviation * tissue)
         rf += self.noise_variance**0.5 * noise
         return rf
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _blur(system: System, shape: tuple[int, ...], dtype: np.dtype) -> Convolution:
     return Convolution(system.psf, shape, boundary="periodic", dtype=dtype)

@@ -5,12 +5,11 @@ T. N. Pappas, "An adaptive clustering algorithm for image segmentation", IEEE Tr
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numba
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
-from skimage.filters import threshold_otsu
 
 from uslab.frame import finite_array
 
@@ -69,7 +68,7 @@ def segment(
         window = max(blocks.shape) if blocks is pyramid[-1] else 2 * _SMALLEST_WINDOW
         for _ in range(_MAX_CYCLES):
             window = max(window // 2, _SMALLEST_WINDOW)
-            history.append(_relabel(dark, _evidence_for_dark(blocks, dark, window), float(smoothness)))
+            history.append(_relabel(dark, _evidence_for_dark(blocks, dark, window), smoothness))
             # A few labels can flip for ever as the means follow them, so a few moves count as none.
             settled = window == _SMALLEST_WINDOW and history[-1] <= min(blocks.shape) / 10
             if settled:
@@ -78,51 +77,88 @@ def segment(
 
 
 def _block_means(image: np.ndarray, block: tuple[int, int]) -> np.ndarray:
-    for axis, step in enumerate(block):
-        starts = np.arange(0, image.shape[axis], step)
-        counts = np.diff(starts, append=image.shape[axis])
-        image = np.add.reduceat(image, starts, axis) / np.expand_dims(counts, 1 - axis)
-    return image
+    rows, columns = block
+    if image.shape[0] % rows or image.shape[1] % columns:
+        image = np.pad(image, [(0, -image.shape[0] % rows), (0, -image.shape[1] % columns)], "symmetric")
+    bands = reduce(np.add, (image[i::rows] for i in range(rows)))
+    return reduce(np.add, (bands[:, j::columns] for j in range(columns))) / (rows * columns)
 
 
 def _enlarge(labels: np.ndarray, block: tuple[int, int], shape: tuple[int, ...]) -> np.ndarray:
-    return labels.repeat(block[0], 0).repeat(block[1], 1)[: shape[0], : shape[1]].copy()
+    return labels.repeat(block[1], 1)[:, : shape[1]].repeat(block[0], 0)[: shape[0]]
 
 
 def _two_means(values: np.ndarray) -> np.ndarray:
-    # In one dimension, Otsu's threshold is the best that k-means can reach.
-    return values < threshold_otsu(values.ravel())
+    """The lower class of k-means, which in one dimension is the split with most variance between classes."""
+    ordered, below = np.sort(values, axis=None), np.arange(1, values.size + 1)
+    between = np.cumsum(ordered - ordered.mean()) ** 2 / (below * np.maximum(values.size - below, 1))
+    return values < ordered[min(between.argmax() + 1, values.size - 1)]
 
 
 def _evidence_for_dark(values: np.ndarray, dark: np.ndarray, window: int) -> np.ndarray:
     """The log-likelihood ratio of the two classes at each site, from their means in a sliding window."""
-    if dark.all() or not dark.any():
-        return np.zeros_like(values)
-    means = []
-    for members in (dark, ~dark):
-        total, share = ndimage.uniform_filter(np.stack([values * members, members]), window, axes=(1, 2))
-        # Where a window holds few members, their mean over the image takes over.
-        means.append((total + values[members].mean() / window) / (share + 1 / window))
-    to_dark, to_bright = (values - means[0]) ** 2, (values - means[1]) ** 2
-    variance = max(np.where(dark, to_dark, to_bright).mean(), 1e-12 * values.var())
-    return (to_bright - to_dark) / (2 * variance)
+    evidence = np.zeros_like(values)
+    if 0 < np.count_nonzero(dark) < dark.size:
+        sums = np.zeros((values.shape[0] + 1, values.shape[1] + 1, 3))
+        variance = _compare_with_means(values, dark, window, sums, evidence)
+        evidence /= 2 * max(variance, 1e-12 * np.abs(evidence).max(), 1e-300)
+    return evidence
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _compare_with_means(
+    values: np.ndarray, dark: np.ndarray, window: int, sums: np.ndarray, evidence: np.ndarray
+) -> float:
+    """Set `evidence` to (y - μ_bright)² - (y - μ_dark)², and return the variance about the own class's μ."""
+    rows, columns = values.shape
+    # Cumulative sums of the dark sites, of their values and of all values give any window's in four reads.
+    for i in range(rows):
+        count = dim = total = 0.0
+        for j in range(columns):
+            count, dim, total = count + dark[i, j], dim + dark[i, j] * values[i, j], total + values[i, j]
+            sums[i + 1, j + 1, 0] = sums[i, j + 1, 0] + count
+            sums[i + 1, j + 1, 1] = sums[i, j + 1, 1] + dim
+            sums[i + 1, j + 1, 2] = sums[i, j + 1, 2] + total
+    count, dim, total = sums[rows, columns, 0], sums[rows, columns, 1], sums[rows, columns, 2]
+    # Each class gets `window` more members at its overall mean, which takes over where it has few.
+    dark_prior, bright_prior = window * dim / count, window * (total - dim) / (rows * columns - count)
+    squares, half = 0.0, window // 2
+    for i in range(rows):
+        top, bottom = max(i - half, 0), min(i + half + 1, rows)
+        for j in range(columns):
+            left, right = max(j - half, 0), min(j + half + 1, columns)
+            count = sums[bottom, right, 0] - sums[bottom, left, 0] - sums[top, right, 0] + sums[top, left, 0]
+            dim = sums[bottom, right, 1] - sums[bottom, left, 1] - sums[top, right, 1] + sums[top, left, 1]
+            total = sums[bottom, right, 2] - sums[bottom, left, 2] - sums[top, right, 2] + sums[top, left, 2]
+            others = (bottom - top) * (right - left) - count
+            to_dark = values[i, j] - (dim + dark_prior) / (count + window)
+            to_bright = values[i, j] - (total - dim + bright_prior) / (others + window)
+            evidence[i, j] = to_bright * to_bright - to_dark * to_dark
+            squares += to_dark * to_dark if dark[i, j] else to_bright * to_bright
+    return squares / (rows * columns)
+
+
+def _relabel(dark: np.ndarray, evidence: np.ndarray, smoothness: float) -> int:
+    """Iterated conditional modes, in place, until no label moves. Returns the number of moves."""
+    labels = np.zeros((dark.shape[0] + 2, dark.shape[1] + 2), np.int8)
+    labels[1:-1, 1:-1] = 2 * dark.view(np.int8) - 1
+    votes = labels[:-2] + labels[1:-1] + labels[2:]
+    labels[1:-1, 1:-1] = votes[:, :-2] + votes[:, 1:-1] + votes[:, 2:]
+    return _follow_votes(dark, evidence, float(smoothness), labels)
 
 
 @numba.njit(cache=True)
-def _relabel(dark: np.ndarray, evidence: np.ndarray, smoothness: float) -> int:
-    """Iterated conditional modes, in place, until no label moves. Returns the number of moves."""
-    rows, columns = dark.shape
+def _follow_votes(dark: np.ndarray, evidence: np.ndarray, smoothness: float, votes: np.ndarray) -> int:
+    """`votes` has a border of one, and counts the dark sites less the bright in each site's 3 x 3 block."""
     moves, before = 0, -1
     while moves != before:
         before = moves
-        for i in range(rows):
-            for j in range(columns):
-                votes = -1 if dark[i, j] else 1  # cancels the site's own vote below
-                for k in range(max(i - 1, 0), min(i + 2, rows)):
-                    for m in range(max(j - 1, 0), min(j + 2, columns)):
-                        votes += 1 if dark[k, m] else -1
-                gain = evidence[i, j] + smoothness * votes
-                if gain != 0 and (gain > 0) != dark[i, j]:
-                    dark[i, j] = gain > 0
+        for i in range(dark.shape[0]):
+            for j in range(dark.shape[1]):
+                own = 2 * dark[i, j] - 1
+                if own * (evidence[i, j] + smoothness * (votes[i + 1, j + 1] - own)) < 0:
+                    dark[i, j] = own < 0
                     moves += 1
+                    for k in range(9):
+                        votes[i + k // 3, j + k % 3] -= 2 * own
     return moves

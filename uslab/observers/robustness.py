@@ -12,6 +12,7 @@ from scipy import fft
 from uslab import acoustics
 from uslab.frame import SOUND_SPEED
 from uslab.linear import wiener_response
+from uslab.observers.gaussians import gaussian_pair
 from uslab.observers.model import System
 from uslab.observers.tasks import SPACING
 
@@ -55,10 +56,10 @@ def acquire_lumpy(
     echogenicity in dB, which scales the object.
     """
     shape = variance_map.shape
-    tissue, noise, white = np.random.default_rng(rng).standard_normal((3, count, *shape), np.float32)
-    blur = system.blur(shape, np.float32)
+    rng, blur = np.random.default_rng(rng), system.blur(shape, np.float32)
+    (tissue, noise), (white, _) = (gaussian_pair((count, *shape), rng, dtype=np.float32) for _ in range(2))
     lumps = blur.filter(white, level * np.sqrt(lump_spectrum(shape, width), dtype=np.float32))
-    tissue *= np.sqrt(1 + variance_map)
+    tissue *= np.sqrt(1 + variance_map, dtype=np.float32)
     tissue = tissue * 10 ** (lumps / 20) if modulate else tissue + lumps
     return blur.forward(tissue) + system.noise_variance**0.5 * noise
 

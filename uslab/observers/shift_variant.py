@@ -8,7 +8,7 @@ from scipy import fft, linalg
 
 from uslab.frame import finite_array
 from uslab.linear import DepthVaryingBlur, Solution, conjugate_gradient, depth_weights, wiener_response
-from uslab.observers.filters import Filtered, check_frames, estimate_deviation
+from uslab.observers.filters import Filtered, adapt, check_frames, estimate_deviation
 from uslab.observers.model import System, check_variance_map
 
 
@@ -103,14 +103,7 @@ class ShiftVariantSystem:
         # Where echoes are weak the Wiener filter dims the image, which must not be taken for a lesion.
         power = np.abs(fft.fft2(self.psfs)) ** 2
         level = np.mean(power / (power + noise), axis=(1, 2)) @ depth_weights(self.shape[0], len(power))
-        maps, lesion = estimate_deviation(u / np.sqrt(level)[:, None], self.focal)
-        blur, root = self.focal.blur(self.shape), np.sqrt(-maps)
-        omega = (wiener_response(blur.transfer, noise) * blur.transfer).real
-        solution = conjugate_gradient(
-            lambda z: z - root * blur.filter(root * z, omega), root * u, tolerance=tolerance
-        )
-        image = (1 + maps) * (u + blur.filter(root * solution.x, omega))
-        return Filtered(image, maps, lesion, solution.converged, [solution.history])
+        return adapt(u, *estimate_deviation(u / np.sqrt(level)[:, None], self.focal), self.focal, tolerance)
 
     def _check(self, frames: np.ndarray) -> np.ndarray:
         if frames.shape[-2:] != self.shape or np.iscomplexobj(frames):
