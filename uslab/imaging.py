@@ -5,9 +5,29 @@ from scipy import fft, ndimage
 
 from uslab.frame import Frame, check_count, check_frame
 
+__all__ = [
+    "analytic",
+    "bmode",
+    "compensate_gain",
+    "demodulate",
+    "envelope",
+    "estimate_carrier",
+    "modulate",
+    "remove_clutter",
+    "scan_convert",
+]
+# So many lines stay in the processor's cache from one transform to the next.
+_LINES = 32
+
 
 def analytic(rf: np.ndarray) -> np.ndarray:
-    """The analytic signal x + j H(x) along depth (Alessandrini 2.24, whose printed sign is reversed)."""
+    """The analytic signal x + j H(x) along depth (Alessandrini 2.24, whose printed sign is reversed).
+
+    `rf` is real and (..., axial, lateral). The result has its shape and its precision.
+
+    >>> analytic(np.array([[1.0], [0], [-1], [0]])).imag.ravel().round() + 0  # a cosine gains a sine
+    array([ 0.,  1.,  0., -1.])
+    """
     spectrum = fft.rfft(rf, axis=-2)
     spectrum *= -1j
     signal = rf.astype(spectrum.dtype)
@@ -113,14 +133,16 @@ def modulate(frame: Frame, *, upsampling: int = 1, rows: int | None = None) -> F
             raise ValueError("the frame needs its carrier, or its centre and sampling frequencies")
         carrier = frame.center_frequency / frame.row_rate
     bins = _band(carrier, short)
-    spectrum = fft.fft(frame.data * _wave(carrier, short).astype(frame.data.dtype), axis=-2)[
-        ..., bins % short, :
-    ]
+    mixed = frame.data * (_wave(carrier, short) * upsampling / 2).astype(frame.data.dtype)
+    spectrum = fft.fft(mixed, axis=-2, overwrite_x=True)[..., bins % short, :]
     if np.linalg.norm(spectrum[..., bins > long // 2, :]) > 0.1 * np.linalg.norm(spectrum):
         raise ValueError(f"RF at this rate would alias; upsampling={np.ceil(2 * carrier + 1):.0f} is enough")
-    unfolded = np.zeros((*frame.shape[:-2], long, frame.shape[-1]), spectrum.dtype)
-    unfolded[..., bins % long, :] = spectrum * upsampling
-    rf = fft.ifft(unfolded, axis=-2, overwrite_x=True).real[..., :rows, :]
+    # The real part has each bin and its mirror image, and a real transform needs only the positive ones.
+    half = np.zeros((*frame.shape[:-2], long // 2 + 1, frame.shape[-1]), spectrum.dtype)
+    own, mirror = (side % long <= long // 2 for side in (bins, -bins))
+    half[..., bins[own] % long, :] = spectrum[..., own, :]
+    half[..., -bins[mirror] % long, :] += spectrum[..., mirror, :].conj()
+    rf = fft.irfft(half, long, axis=-2, overwrite_x=True)[..., :rows, :]
     return _resampled(frame, 1 / upsampling).replace(data=rf, kind="rf", carrier=None)
 
 
@@ -166,8 +188,13 @@ def envelope(frame: Frame) -> Frame:
     array([2., 2., 2., 2.])
     """
     check_frame(frame, "rf", "iq", "envelope", stack=True)
-    signal = analytic(frame.data) if frame.kind == "rf" else frame.data
-    return frame.replace(data=np.abs(signal), kind="envelope", carrier=None)
+    if frame.kind != "rf":
+        return frame.replace(data=np.abs(frame.data), kind="envelope", carrier=None)
+    magnitude = np.empty_like(frame.data)
+    for start in range(0, frame.shape[-1], _LINES):
+        lines = np.s_[..., start : start + _LINES]
+        np.abs(analytic(frame.data[lines].copy()), out=magnitude[lines])
+    return frame.replace(data=magnitude, kind="envelope", carrier=None)
 
 
 def bmode(frame: Frame, *, dynamic_range: float | None = None, reference: float | None = None) -> Frame:

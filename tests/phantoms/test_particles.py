@@ -43,7 +43,7 @@ def test_noise_floor_gives_the_stated_snr():
 
 def test_cells_keep_the_power_and_kurtosis_of_the_particles_in_them():
     density, cell = 2.5 / particles._CELL.prod(), particles._CELL
-    _, merged = particles._scatterers(density, 70 * cell, np.random.default_rng(0))
+    _, merged = particles._scatterers(density, 0 * cell, 70 * cell, np.random.default_rng(0))
     rng = np.random.default_rng(1)
     owner = rng.integers(0, 70**3, rng.poisson(2.5 * 70**3))
     echoes = particle_amplitude(rng.normal(10e-6, 2e-6, owner.size)) * rng.choice([-1, 1], owner.size)

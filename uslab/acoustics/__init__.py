@@ -1,6 +1,6 @@
 """Linear pulse-echo acoustics: probes, their fields and PSFs, and frames from point scatterers."""
 
-from uslab.acoustics.beam import echoes
+from uslab.acoustics.beam import echoes, trim
 from uslab.acoustics.fields import field
 from uslab.acoustics.probes import CARDIAC, RMV_707B, VF10_5, Array, Piston, Probe
 from uslab.acoustics.psfs import gabor_psf, psf, width
@@ -21,5 +21,6 @@ __all__ = [
     "psf",
     "pulse_spectrum",
     "scan",
+    "trim",
     "width",
 ]

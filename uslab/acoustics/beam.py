@@ -26,6 +26,12 @@ def echoes(
     `lateral` offset; with `arc` its range, not its depth, stays fixed. Time runs from 2 `depth` / c. The
     frequencies are close enough for `synthesize` to be right at least `window` metres either way, and the
     echo's envelope peaks near 1 at the focus. Returns them and the (elevation, frequency, lateral) spectra.
+    Lengths are in metres and frequencies in Hz; attenuation is as for `psf`.
+
+    >>> from uslab.acoustics import RMV_707B
+    >>> frequencies, (spectra,) = echoes(RMV_707B, 12.7e-3, [0, 45e-6])
+    >>> np.abs(spectra.sum(axis=0)).round(1)  # the echoes at time zero, on the axis and beside it
+    array([1. , 0.5])
     """
     check_range("depth", depth, 1e-6, 1, "m")
     offsets, heights = finite_array("lateral", lateral).ravel(), finite_array("elevation", elevation).ravel()
@@ -92,7 +98,11 @@ def _beam_points(
 
 
 def trim(kernels: np.ndarray, lost: float) -> np.ndarray:
-    """Crop the last two axes about their centres; each may lose the share `lost` of the energy."""
+    """Crop the last two axes about their centres; each may lose the share `lost` of the energy.
+
+    >>> trim(np.array([[0.01, 1, 2, 1, 0.01]]), 1e-3)
+    array([[1., 2., 1.]])
+    """
     energy = (np.abs(kernels) ** 2).reshape(-1, *kernels.shape[-2:]).sum(0)
     kept = []
     for profile in (energy.sum(1), energy.sum(0)):

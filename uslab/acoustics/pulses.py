@@ -83,6 +83,8 @@ def synthesize(
     if kind == "iq":
         frequencies = frequencies - probe.center_frequency
         spectra = spectra * (4 * step * np.abs(frequencies) < probe.sound_speed)[:, None]
-    waves = np.exp(4j * np.pi / probe.sound_speed * np.outer(axial, frequencies))
-    signal = waves.astype(spectra.dtype) @ spectra
-    return signal.real if kind == "rf" else signal
+    turns = np.outer(axial, 2 * frequencies / probe.sound_speed)
+    phase = (2 * np.pi * (turns - np.rint(turns))).astype(spectra.real.dtype)
+    if kind == "iq":
+        return (np.cos(phase) + 1j * np.sin(phase)) @ spectra
+    return np.hstack([np.cos(phase), -np.sin(phase)]) @ np.concatenate([spectra.real, spectra.imag], axis=-2)

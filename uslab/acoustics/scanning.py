@@ -72,33 +72,34 @@ def scan(
     )
     if depths[0] < 0 or depths[-1] > 1:
         raise ValueError(f"the frame must lie 0 to 1 m deep, not {depths[0]:g} to {depths[-1]:g} m")
-    places, strengths = _scatterers(positions, amplitudes)
+    scatterers = _scatterers(positions, amplitudes)
     if geometry == "polar":
         if np.abs(lines).max() >= np.pi / 2:
             raise ValueError(
                 "a sector's angles are in radians, and must stay within a quarter turn of the axis"
             )
-        ranges = np.hypot(places[:, 0], places[:, 1])
-        places, lines = np.column_stack([ranges, places[:, 1] / ranges, places[:, 2]]), np.sin(lines)
+        ranges = np.hypot(*scatterers[:2], dtype=float)
+        scatterers[:2], lines = (ranges, scatterers[1] / ranges), np.sin(lines)
 
-    slabs = cut_slabs(probe, depths, places, attenuation, attenuation_exponent, geometry == "polar")
-    pieces = [slab_echoes(slab, places, strengths, lines) for slab in (tqdm(slabs) if progress else slabs)]
+    slabs = cut_slabs(probe, depths, scatterers, attenuation, attenuation_exponent, geometry == "polar")
+    pieces = [slab_echoes(slab, scatterers, lines) for slab in (tqdm(slabs) if progress else slabs)]
     frequencies, spectra = _join(slabs, pieces, depths)
     if response is not None:
         spectra = spectra * respond(response, frequencies)
-    data = synthesize(probe, spectra, frequencies, depths - depths[0], kind, steps[0])
+    data = synthesize(probe, spectra.astype(np.complex64), frequencies, depths - depths[0], kind, steps[0])
     return layout.replace(
         data=data, kind=kind, carrier=probe.center_frequency / rate if kind == "iq" else None
     )
 
 
-def _scatterers(positions: ArrayLike, amplitudes: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def _scatterers(positions: ArrayLike, amplitudes: ArrayLike) -> np.ndarray:
+    """A row each for depth, lateral position, elevation and amplitude."""
     if np.size(positions) == 0:
-        return np.empty((0, 3)), np.empty(0)
+        return np.empty((4, 0), np.float32)
     places, strengths = check_points("positions", positions), finite_array("amplitudes", amplitudes)
     if np.iscomplexobj(strengths) or strengths.shape not in ((), (len(places),)):
         raise ValueError(f"amplitudes must be real, one for each of the {len(places)} positions")
-    return places, np.full(len(places), strengths) if strengths.ndim == 0 else strengths
+    return np.array(np.broadcast_arrays(*places.T, strengths), np.float32)
 
 
 def _join(slabs: list[Slab], pieces: list[np.ndarray], depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

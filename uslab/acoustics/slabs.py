@@ -4,7 +4,6 @@ Within a slab, the PSFs of all depths and elevations are mixtures of a dozen or 
 mixed into as many images, and each image takes one two-dimensional convolution.
 """
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,6 +20,8 @@ from uslab.acoustics.pulses import absorption, pulse_spectrum, synthesize
 # Cells across a -6 dB width, depths at which a slab's PSF is computed, and the share of its energy that
 # compression may lose. Together they keep the error to 2 or 3 %.
 _CELLS, _DEPTHS, _LOST = 5, 6, 3e-5
+# One turn of the carrier, looked up because a sine would take longer than all else that a scatterer needs.
+_PHASORS = np.exp(-2j * np.pi * (np.arange(4096) + 0.5) / 4096)
 
 
 class Slab(NamedTuple):
@@ -39,7 +40,7 @@ class Slab(NamedTuple):
 
 
 def cut_slabs(
-    probe: Probe, depths: np.ndarray, places: np.ndarray, attenuation: float, exponent: float, polar: bool
+    probe: Probe, depths: np.ndarray, scatterers: np.ndarray, attenuation: float, exponent: float, polar: bool
 ) -> list[Slab]:
     """Cut the depths that can reach the frame into slabs, each with cells fine enough for its beam."""
     step = probe.axial_resolution / _CELLS
@@ -50,13 +51,14 @@ def cut_slabs(
     # Closer in, rays are steeper than 45 degrees and the PSF changes within a wavelength.
     nearest = max(size / 2 for size, _ in probe.apertures)
     above, below = (
-        beam.echo_reach(probe, z, np.array([0, beam.beam_radii(probe, z)[0]]), np.zeros(1))
-        for z in np.maximum(depths[[0, -1]], nearest)
+        beam.echo_reach(probe, end, np.array([0, beam.beam_radii(probe, end)[0]]), np.zeros(1))
+        for end in np.maximum(depths[[0, -1]], nearest)
     )
-    if depths[0] - above < nearest and np.any((places[:, 0] > depths[0] - above) & (places[:, 0] < nearest)):
+    z, _, y, _ = scatterers
+    if depths[0] - above < nearest and np.any((z > depths[0] - above) & (z < nearest)):
         raise ValueError(f"scatterers within {nearest:.3g} m of this probe are too near; leave them out")
     top = depths[0] + step * np.floor(max(-above, nearest - depths[0]) / step)
-    thickness = max(places[:, 2].max(initial=0), -places[:, 2].min(initial=0))
+    thickness = float(max(y.max(initial=0), -y.min(initial=0)))
     slabs: list[Slab] = []
     while top < max(depths[-1], nearest) + below:
         sines = [np.sin(np.arctan2(size / 2, top)) for size, _ in probe.apertures]
@@ -75,47 +77,53 @@ def cut_slabs(
     return slabs
 
 
-def slab_echoes(slab: Slab, places: np.ndarray, strengths: np.ndarray, lines: np.ndarray) -> np.ndarray:
-    """One slab's baseband echoes on `lines`, in rows that extend equally above and below the slab."""
+def slab_echoes(slab: Slab, scatterers: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """One slab's baseband echoes on `lines`, in rows that extend equally above and below the slab.
+
+    `scatterers` is (4, n) in single precision: depth, lateral position, elevation and amplitude.
+    """
     pitch = slab.steps[1]
     left = lines[0] - (slab.columns + 2) * pitch
     columns = fft.next_fast_len(int((lines[-1] - left) / pitch) + slab.columns + 4)
     cells = np.zeros((slab.rows + 1, columns, slab.planes + 1), np.complex64)
-    wavenumber = 4 * np.pi * slab.carrier / slab.probe.sound_speed
-    if not _deposit(cells, places, strengths, slab.top, left, slab.steps, wavenumber):
-        return np.zeros((slab.rows + 1, len(lines)))
+    turns = 2 * slab.carrier / slab.probe.sound_speed
+    if not _deposit(cells, scatterers, slab.top, left, slab.steps, turns, _PHASORS):
+        return np.zeros((slab.rows + 1, len(lines)), np.complex64)
     mixing, kernels = _components(slab)
-    sources = mixing @ cells[..., :-1].swapaxes(1, 2)
-    rows = slab.rows + kernels.shape[1]
-    padded = fft.next_fast_len(rows)
-    sources = fft.fft(fft.fft(sources, overwrite_x=True), padded, axis=0)
-    sources *= fft.fft(fft.fft(kernels.swapaxes(0, 1), padded, axis=0), columns)
+    sources = fft.fft(mixing @ cells[..., :-1].swapaxes(1, 2), overwrite_x=True)
+    del cells
+    rows, middle = slab.rows + len(kernels), kernels.shape[2] // 2
+    padded, kernels = fft.next_fast_len(rows), fft.fft(kernels, columns)
+    # The cells are finer than the beam, so about half of their lateral frequencies carry no echo.
+    energy = np.einsum("rkc,rkc->c", kernels.view(np.float32), kernels.view(np.float32)).reshape(-1, 2).sum(1)
+    (band,) = np.nonzero(energy >= _LOST * energy.mean())
+    spectrum = np.zeros((padded, columns), np.complex64)
+    for part in np.array_split(band, len(band) // 128 + 1):  # pieces that stay in the cache
+        product = fft.fft(sources[..., part], padded, axis=0) * fft.fft(kernels[..., part], padded, axis=0)
+        spectrum[:, part] = product.sum(1)
     # Undo the triangles of the binning along both axes, and the cubic spline that reads off the lines.
-    smoothing = np.outer(np.sinc(fft.fftfreq(padded)) ** 2, np.sinc(fft.fftfreq(columns)) ** 6)
-    image = np.roll(
-        fft.ifft2(sources.sum(1) / smoothing.astype(np.float32))[:rows], -(kernels.shape[2] // 2), 1
-    )
-    return BSpline(np.arange(-2.0, columns + 2), image, 3, axis=1)((lines - left) / pitch)
+    spectrum /= np.outer(np.sinc(fft.fftfreq(padded)) ** 2, np.sinc(fft.fftfreq(columns)) ** 6)
+    image = fft.ifft2(spectrum, overwrite_x=True)[:rows]
+    return BSpline(np.arange(-2.0, columns + 2), image, 3, axis=1)((lines - left) / pitch + middle)
 
 
 @numba.njit(cache=True, fastmath=True)
 def _deposit(
-    cells: np.ndarray, places: np.ndarray, strengths: np.ndarray, top: float, left: float,
-    steps: tuple[float, float, float], wavenumber: float,
+    cells: np.ndarray, scatterers: np.ndarray, top: float, left: float, steps: tuple[float, float, float],
+    turns: float, phasors: np.ndarray,
 ) -> int:  # fmt: skip
-    """Share each scatterer, with its carrier phase, among 8 cells; return how many fell inside."""
+    """Share each scatterer, with its carrier's phase (`turns` a metre), among 8 cells; count those inside."""
     rows, columns, planes = cells.shape
     count = 0
-    for n in range(len(places)):
-        z = (places[n, 0] - top) / steps[0]
+    for n in range(scatterers.shape[1]):
+        z = (scatterers[0, n] - top) / steps[0]
         if not 0 <= z < rows - 1:
             continue
-        x, y = (places[n, 1] - left) / steps[1], abs(places[n, 2]) / steps[2]
+        x, y = (scatterers[1, n] - left) / steps[1], abs(scatterers[2, n]) / steps[2]
         if not (0 <= x < columns - 1 and y < planes - 1):
             continue
         i, j, k = int(z), int(x), int(y)
-        phase = wavenumber * places[n, 0]
-        value = complex(strengths[n] * math.cos(phase), -strengths[n] * math.sin(phase))
+        value = scatterers[3, n] * phasors[int(scatterers[0, n] * turns * 4096) & 4095]
         for row, along in ((i, i + 1 - z), (i + 1, z - i)):
             for column, share in ((j, along * (j + 1 - x)), (j + 1, along * (x - j))):
                 cells[row, column, k] += value * (share * (k + 1 - y))
@@ -126,7 +134,7 @@ def _deposit(
 
 @lru_cache(maxsize=256)
 def _components(slab: Slab) -> tuple[np.ndarray, np.ndarray]:
-    """A few kernels, and the (row, kernel, plane) mixture of them that gives each cell's PSF."""
+    """The (row, kernel, plane) mixture that gives each cell's PSF, and the (row, kernel, column) kernels."""
     probe, (step, pitch, gap) = slab.probe, slab.steps
     nodes = chebyshev.chebpts1(_DEPTHS)
     depths = slab.top + (nodes + 1) / 2 * slab.rows * step
@@ -156,8 +164,8 @@ def _components(slab: Slab) -> tuple[np.ndarray, np.ndarray]:
     flat = psfs.reshape(_DEPTHS * slab.planes, -1)
     energies, vectors = np.linalg.eigh(flat @ flat.conj().T)
     vectors = vectors[:, np.cumsum(energies) >= _LOST * energies.sum()]
-    kernels = (vectors.conj().T @ flat).reshape(-1, *psfs.shape[2:])
+    kernels = (vectors.conj().T @ flat).reshape(-1, *psfs.shape[2:]).swapaxes(0, 1)
     series = chebyshev.chebfit(nodes, vectors.reshape(_DEPTHS, -1), _DEPTHS - 1)
     mixing = chebyshev.chebval(np.linspace(-1, 1, slab.rows + 1), series)
-    mixing = mixing.reshape(slab.planes, len(kernels), -1)
-    return np.ascontiguousarray(mixing.T, np.complex64), kernels.astype(np.complex64)
+    mixing = mixing.reshape(slab.planes, -1, slab.rows + 1)
+    return np.ascontiguousarray(mixing.T, np.complex64), np.ascontiguousarray(kernels, np.complex64)

@@ -22,8 +22,9 @@ _WATER: dict[str, Any] = {"attenuation": 0.0022, "attenuation_exponent": 2.0}
 _SURFACE, _LOSS, _COUNTS = PROBE.focus - 1.5e-3, 1.5, 10.0
 # Cells this small (depth, lateral, elevation) sample the PSF without aliasing its energy.
 _CELL = np.array([8e-6, 40e-6, 45e-6])
-# Equally likely diameters, which stand for the normal law of sizes.
-_DIAMETERS = DIAMETER + SPREAD * special.ndtri((np.arange(1024) + 0.5) / 1024)
+# A law is drawn from a table of equally likely values, as here the normal law of sizes.
+_QUANTILES = (np.arange(1024) + 0.5) / 1024
+_DIAMETERS = DIAMETER + SPREAD * special.ndtri(_QUANTILES)
 
 
 def packing_factor(concentration: float, phase: ArrayLike) -> np.ndarray:
@@ -46,6 +47,8 @@ def packing_factor(concentration: float, phase: ArrayLike) -> np.ndarray:
 def particle_amplitude(diameter: ArrayLike, frequency: ArrayLike = PROBE.center_frequency) -> np.ndarray:
     """The echo of a weakly scattering sphere: its volume, over the nominal one, times its form factor.
 
+    That is (d / d₀)³ 3 j₁(kd) / kd in the Born approximation, for diameters in metres and frequencies in Hz.
+
     >>> particle_amplitude([10e-6, 20e-6], 1e5).round(3)
     array([1., 8.])
     """
@@ -56,14 +59,21 @@ def particle_amplitude(diameter: ArrayLike, frequency: ArrayLike = PROBE.center_
 def echo_power(concentration: float) -> float:
     """The mean echo power at the focus, relative to that of the 1 % suspension.
 
-    >>> echo_power(0.005) < 1 < echo_power(0.06)
-    True
+    >>> [round(echo_power(share), 1) for share in (0.005, 0.01)]  # half the particles, and a little less loss
+    [0.5, 1.0]
     """
     return _focal_power(concentration, _LOSS) / _focal_power(0.01, _LOSS)
 
 
 def suspension_psf(spacing: tuple[float, float], *, depth: float = PROBE.focus) -> np.ndarray:
-    """The IQ echo of a lone particle in the image plane, with the mean spectrum of all sizes."""
+    """The IQ echo of a lone particle in the image plane, with the mean spectrum of all sizes.
+
+    `spacing` is (axial, lateral); it and `depth` are in metres. The PSF is odd-sized and of unit energy.
+
+    >>> h = np.abs(suspension_psf((1e-5, 1e-5)))
+    >>> round(acoustics.width(h.max(axis=0), 10))  # µm
+    96
+    """
     return acoustics.psf(PROBE, spacing, depth=depth, kind="iq", response=partial(_response, 1e-6), **_WATER)
 
 
@@ -85,8 +95,9 @@ def simulate_suspension(
     rounding. `echo_db` raises the echoes alone. Lines are `pitch` metres apart. Each per cent of particles
     attenuates by `loss` dB/cm, times the packing factor.
 
-    >>> simulate_suspension(0.01, rng=np.random.default_rng(0), shape=(80, 3)).kind
-    'rf'
+    >>> rf = simulate_suspension(0.01, rng=np.random.default_rng(0), shape=(80, 200))
+    >>> round(float(rf.data.std()), -1)  # counts
+    10.0
     """
     check_range("pitch", pitch, 1e-6, 1e-3, "m")
     check_range("snr_db", snr_db, -20, 100, "dB")
@@ -100,8 +111,7 @@ def simulate_suspension(
     corner = np.array([PROBE.focus - half - 0.2e-3, -radius, 0])
     size = np.array([2 * half + 0.4e-3, (shape[1] - 1) * pitch + 2 * radius, radius])
     # The beam is symmetric in elevation, so both sides of the image plane are folded onto one.
-    positions, amplitudes = _scatterers(2 * _number_density(concentration), size, rng)
-    positions += corner
+    positions, amplitudes = _scatterers(2 * _number_density(concentration), corner, size, rng)
     amplitudes *= np.exp(-2 * nepers * np.maximum(positions[:, 0] - _SURFACE, 0))
     echoes = acoustics.scan(
         PROBE,
@@ -119,19 +129,35 @@ def simulate_suspension(
     return echoes.replace(data=np.clip(np.round(gain * echoes.data + noise), -128, 127).astype(np.float32))
 
 
-def _scatterers(density: float, size: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Positions and amplitudes in a box: the particles themselves, or cells where those are fewer."""
+def _scatterers(
+    density: float, corner: np.ndarray, size: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and amplitudes in a box: the particles themselves, or cells where those are fewer.
+
+    Both come in order of depth and in single precision, which is how `scan` reads them fastest.
+    """
     amplitudes, in_cell = particle_amplitude(_DIAMETERS), density * _CELL.prod()
     if in_cell < 1:
-        count = rng.poisson(density * size.prod())
-        return rng.random((count, 3)) * size, rng.choice(amplitudes, count)
+        positions = rng.random((3, rng.poisson(density * size.prod())), np.float32)
+        positions[0].sort()
+        positions *= size[:, None].astype(np.float32)
+        positions += corner[:, None].astype(np.float32)
+        return positions.T, _draw(amplitudes, positions.shape[1], rng)
     # A frame at 24 % holds 30 million particles. One scatterer stands for those of each cell, with the
     # second and fourth cumulants of their sum (Campbell's theorem), so the echo keeps its power and kurtosis.
     second, fourth = in_cell * np.mean(amplitudes**2), in_cell * np.mean(amplitudes**4)
-    axes = (np.arange(step / 2, end + step / 4, step) for end, step in zip(size, _CELL, strict=True))
-    positions = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1).reshape(-1, 3)
-    variances = rng.gamma(3 * second**2 / fourth, fourth / (3 * second), len(positions))
-    return positions, np.sqrt(variances) * rng.standard_normal(len(positions))
+    variances = special.gammaincinv(3 * second**2 / fourth, _QUANTILES) * fourth / (3 * second)
+    axes = [
+        (start + np.arange(step / 2, length + step / 4, step)).astype(np.float32)
+        for start, length, step in zip(corner, size, _CELL, strict=True)
+    ]
+    positions = np.reshape(np.meshgrid(*axes, indexing="ij", copy=False), (3, -1))
+    count = positions.shape[1]
+    return positions.T, _draw(np.sqrt(variances), count, rng) * rng.standard_normal(count, np.float32)
+
+
+def _draw(values: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return values.astype(np.float32)[rng.integers(len(values), size=count, dtype=np.uint16)]
 
 
 def _number_density(concentration: float) -> float:

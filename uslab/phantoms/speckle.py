@@ -11,8 +11,9 @@ def random_walk(scatterers: float, size: int | tuple[int, ...], rng: np.random.G
     The number in each sum is Poisson, and amplitudes are Rayleigh, so that the sum of n of them is
     exactly a complex Gaussian of variance n.
 
-    >>> random_walk(5, (2, 3), np.random.default_rng(0)).shape
-    (2, 3)
+    >>> power = np.abs(random_walk(2, 100_000, np.random.default_rng(0))) ** 2
+    >>> np.round([power.mean(), power.var()], 1)  # the variance is 1 + 2 / scatterers
+    array([1., 2.])
     """
     if not scatterers > 0:
         raise ValueError(f"the mean number of scatterers must be positive, not {scatterers}")
@@ -21,7 +22,11 @@ def random_walk(scatterers: float, size: int | tuple[int, ...], rng: np.random.G
 
 
 def resolution_cell(psf: np.ndarray) -> float:
-    """The number of pixels that act as one cell, (Σ|h|²)² / Σ|h|⁴, for an IQ PSF."""
+    """The number of pixels that act as one cell, (Σ|h|²)² / Σ|h|⁴, for a (rows, columns) IQ PSF.
+
+    >>> resolution_cell(np.ones((3, 5)))
+    15.0
+    """
     power = np.abs(psf) ** 2
     return float(power.sum() ** 2 / np.sum(power**2))
 
@@ -31,7 +36,12 @@ def speckle_iq(
 ) -> np.ndarray:
     """IQ speckle from `per_cell` scatterers a resolution cell, in tissue that continues beyond the frame.
 
-    Its moments give the Nakagami shape m = 1 / (1 + 2 / per_cell).
+    Its moments give the Nakagami shape m = 1 / (1 + 2 / per_cell). With a PSF of unit energy, the
+    complex (rows, columns) result has unit power.
+
+    >>> iq = speckle_iq(np.full((3, 3), 1 / 3), (300, 300), 2, np.random.default_rng(0))
+    >>> round(float(1 / np.var(np.abs(iq) ** 2)), 1)  # m
+    0.5
     """
     blur = Convolution(psf, shape, dtype=complex)
     return blur.forward(random_walk(per_cell / resolution_cell(psf), blur.domain, rng))
