@@ -5,8 +5,10 @@ from scipy.spatial import distance
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVC
 
+from uslab.classification import tuning
 from uslab.classification.trials import (
     Errors,
+    bootstrap,
     classification_error,
     forward_selection,
     frame_split,
@@ -41,7 +43,9 @@ def test_only_the_random_split_mistakes_a_frames_mark_for_its_class():
     rng = np.random.default_rng(0)
     marked = rng.normal(size=(7, 3, 20, 2)) + 20 * rng.normal(size=(7, 3, 1, 2))
     assert classification_error(marked, split="random", trials=2).mean < 0.3
-    assert classification_error(marked).interval[1] > 6 / 7
+    studies = rng.normal(size=(30, 7, 3, 4, 2)) + 20 * rng.normal(size=(30, 7, 3, 1, 2))
+    intervals = [classification_error(study).interval for study in studies]
+    assert sum(low < 6 / 7 < high for low, high in intervals) >= 27
 
 
 def test_test_regions_take_no_part_in_training():
@@ -54,14 +58,37 @@ def test_test_regions_take_no_part_in_training():
     )
 
 
-def test_tuning_agrees_with_grid_search():
-    rng = np.random.default_rng(2)
-    points = rng.normal(size=(180, 2))
-    labels, folds = np.digitize(np.hypot(*points.T), [0.8, 1.4]), np.arange(180) % 3
+def rings(count, seed=2):
+    points = np.random.default_rng(seed).normal(size=(count, 2))
+    return points, np.digitize(np.hypot(*points.T), [0.8, 1.4]), np.arange(count) % 3
+
+
+def test_cross_validated_margins_are_libsvms():
+    points, labels, folds = rings(121)
+    ours = tuning.margins(points, labels, folds)
+    for row, column, fold in np.ndindex(2, 3, 3):
+        svm = SVC(C=tuning.COSTS[row], gamma=tuning.GAMMAS[column], decision_function_shape="ovo", tol=1e-6)
+        tested = folds == fold
+        ab, ac, bc = svm.fit(points[~tested], labels[~tested]).decision_function(points[tested]).T
+        expected = np.choose(labels[tested], np.minimum([ab, -ab, -ac], [ac, bc, -bc]))
+        assert ours[row, column, tested] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("count", [180, 900])
+def test_tuning_is_as_accurate_as_grid_search(count):
+    (points, labels, folds), (unseen, truth, _) = rings(count), rings(2000, seed=3)
     ours = train(points, labels, folds)
     search = GridSearchCV(SVC(), {"C": [1, 30], "gamma": [0.05, 0.5, 5]}, cv=PredefinedSplit(folds))
-    search.fit(ours.lda.transform(points), labels)
-    assert {"C": ours.svm.C, "gamma": ours.svm.gamma} == search.best_params_
+    theirs = search.fit(ours.lda.transform(points), labels).score(ours.lda.transform(unseen), truth)
+    assert np.mean(ours.predict(unseen) == truth) > theirs - 0.015
+
+
+def test_the_settings_move_smoothly_with_the_points():
+    points, labels, folds = rings(90)
+    scales = np.geomspace(0.3, 10, 150)
+    path = np.log([tuning.tune(scale * points, labels, folds)[1] for scale in scales])
+    assert np.ptp(path) > np.log(10)
+    assert np.abs(np.diff(path)).max() < np.log(10) / 5
 
 
 def test_splits_halve_each_frame_or_leave_one_out():
@@ -78,6 +105,23 @@ def test_interval_covers_the_truth_95_times_in_100():
     truth = np.linspace(0.3, 0.7, 7)[:, None]
     intervals = [Errors(np.zeros(3), rng.normal(truth, 0.05, (7, 3))).interval for _ in range(600)]
     assert np.mean([low < 0.5 < high for low, high in intervals]) == pytest.approx(0.95, abs=0.03)
+
+
+def test_random_splits_allow_for_a_plane_that_new_phantoms_would_move():
+    # The second and third discriminants are about as strong, so the error depends on which LDA keeps.
+    means = np.array([[0, 0, 0], [9, 0, 0], [9, 3, 0], [0, 0, 3]])[:, None, None]
+    studies = np.random.default_rng(0).normal(size=(20, 4, 3, 16, 3)) + means
+    found = [classification_error(study, split="random", trials=6) for study in studies]
+    truth = np.mean([each.mean for each in found])
+    assert sum(each.interval[0] < truth < each.interval[1] for each in found) >= 18
+    assert np.mean([np.ptp(each.interval) for each in found]) < 8 * np.std([each.mean for each in found])
+
+
+def test_bootstrap_sees_what_a_frames_regions_share():
+    rng = np.random.default_rng(0)
+    regions, frames = rng.normal(size=(2, 30, 50)), rng.normal(size=(2, 30, 1))
+    widths = np.ptp(bootstrap(lambda f: f.mean(axis=(1, 2)), regions + frames, rng), axis=0)
+    assert widths == pytest.approx(3.92 * frames.std(axis=(1, 2)) / np.sqrt(30), rel=0.2)
 
 
 def test_a_paired_difference_can_be_negative():

@@ -84,6 +84,11 @@ def restore(
     As in 5.2.2, the Laplace column is Table 5.1 with the shape held at 1. Held at 2, that table solves the
     Wiener problem, which is done directly here. The table stops after the 20 iterations that the thesis
     reports, if its rule has not stopped it before. `options` replace its settings, and Wiener ignores them.
+
+    >>> noise = Frame(np.random.default_rng(0).normal(size=(40, 20, 2)) @ [1, 1j], "iq")
+    >>> blurred = noise.replace(data=noise.data[2:] + 2 * noise.data[1:-1] + noise.data[:-2])
+    >>> restore(blurred, [[1], [2], [1]], "laplace").shape
+    1.0
     """
     check_choice("column", column, COLUMNS[1:])
     if column == "wiener":
@@ -97,6 +102,11 @@ def restore(
 
 
 def measure(frame: Frame, gain: float = 1.0, **options: Any) -> np.ndarray:
-    """`thesis_features`, with its `options`, of an IQ frame times `gain`, modulated back to RF (5.2.1)."""
+    """`thesis_features`, with its `options`, of an IQ frame times `gain`, modulated back to RF (5.2.1).
+
+    >>> iq = Frame(np.random.default_rng(0).normal(size=(51, 29, 2)) @ [1, 1j], "iq", carrier=0.48)
+    >>> (measure(iq, gain=3) / measure(iq))[0, :4].round(2)  # the scales follow the gain
+    array([1., 3., 1., 3.])
+    """
     rf = imaging.modulate(frame.replace(data=gain * frame.data), upsampling=DECIMATION)
     return thesis_features(rf, **options)

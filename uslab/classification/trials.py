@@ -1,7 +1,7 @@
 """Classify regions by LDA and an SVM, and rank features (Alessandrini 5.2.4, 5.2.5 and 5.3.2)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from joblib import Parallel
@@ -11,11 +11,10 @@ from sklearn import config_context
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
+from uslab.classification.tuning import tune
 from uslab.cluster import job
 from uslab.frame import check_choice, finite_array
 
-# LDA leaves each class with about unit variance, so one grid of (C, γ) suits features in any units.
-_GRID = tuple(product((1.0, 30.0), (0.05, 0.5, 5.0)))
 _FOLDS = 3
 
 
@@ -35,11 +34,13 @@ class Classifier:
 class Errors:
     """Shares of test regions put in the wrong class: in each trial, and as (class, frame).
 
-    Subtracting two results on the same frames gives their paired difference.
+    `training` is the share of the trials' variance that stands for other training regions. Subtracting two
+    results on the same frames gives their paired difference.
     """
 
     by_trial: np.ndarray
     by_frame: np.ndarray
+    training: float = 0.0
     lowest: float = 0.0
 
     @property
@@ -54,15 +55,18 @@ class Errors:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """A 95 % interval for `mean`, from the scatter between the frames of each class."""
+        """A 95 % interval for `mean` on new frames: their scatter within each class, and `training`'s."""
         classes, frames = self.by_frame.shape
-        spread = np.sqrt(self.by_frame.var(axis=1, ddof=1).mean() / self.by_frame.size)
+        testing = self.by_frame.var(axis=1, ddof=1).mean() / self.by_frame.size
+        spread = np.sqrt(testing + self.training * self.by_trial.var())
         margin = float(stats.t.ppf(0.975, classes * (frames - 1)) * spread)
         return max(self.mean - margin, self.lowest), min(self.mean + margin, 1.0)
 
     def __sub__(self, other: "Errors") -> "Errors":
-        every_pair = np.subtract.outer(self.by_trial, other.by_trial).ravel()
-        return Errors(every_pair, self.by_frame - other.by_frame, lowest=-1.0)
+        # Trials pair off if they are as many; otherwise each meets every other.
+        theirs = other.by_trial if len(other.by_trial) == len(self.by_trial) else other.by_trial[:, None]
+        training = max(self.training, other.training)
+        return Errors(np.ravel(self.by_trial - theirs), self.by_frame - other.by_frame, training, lowest=-1.0)
 
 
 def train(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> Classifier:
@@ -73,34 +77,43 @@ def train(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> Classi
     array([0, 1])
     """
     lda = LinearDiscriminantAnalysis(n_components=min(2, len(set(labels)) - 1, features.shape[1]))
-    plane = lda.fit_transform(features, labels)
-
-    def fit(setting: tuple[float, float], rows: np.ndarray | slice) -> SVC:
-        return SVC(C=setting[0], gamma=setting[1], random_state=0).fit(plane[rows], labels[rows])
-
-    def mistakes(setting: tuple[float, float]) -> int:
-        held_out = (folds == fold for fold in np.unique(folds))
-        return sum(np.sum(fit(setting, ~rows).predict(plane[rows]) != labels[rows]) for rows in held_out)
-
-    # The same choice as GridSearchCV's, without the bookkeeping that outweighs a small fit.
+    # Checking the same arrays again and again would outweigh a small fit.
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        return Classifier(lda, fit(min(_GRID, key=mistakes), slice(None)))
+        plane = lda.fit_transform(features, labels)
+        cost, gamma = tune(plane, labels, folds)
+        return Classifier(lda, SVC(C=cost, gamma=gamma, random_state=0).fit(plane, labels))
 
 
 def random_split(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """The fold of each (class, frame, region): half of every frame trains, and the rest, marked -1, tests."""
+    """The fold of each (class, frame, region): half of every frame trains, and the rest, marked -1, tests.
+
+    >>> np.sort(random_split((7, 3, 6), np.random.default_rng(0))[0, 0])
+    array([-1, -1, -1,  0,  1,  2])
+    """
     order = rng.permuted(np.broadcast_to(np.arange(shape[2]), shape[:3]), axis=2)
     return np.where(order < shape[2] // 2, (order + np.arange(shape[1])[:, None]) % _FOLDS, -1)
 
 
 def frame_split(shape: tuple[int, ...], left_out: int) -> np.ndarray:
-    """As `random_split`, but one whole frame of each class tests. Tuning leaves frames out too, if it can."""
+    """As `random_split`, but one whole frame of each class tests. Tuning leaves frames out too, if it can.
+
+    >>> frame_split((7, 3, 48), left_out=1)[0, :, 0]
+    array([ 0, -1,  2])
+    """
     _, frame, region = np.indices(shape[:3])
     return np.where(frame == left_out, -1, frame if shape[1] > 2 else region % 2)
 
 
 def run_trial(features: np.ndarray, folds: np.ndarray) -> tuple[Classifier, np.ndarray]:
-    """Train on the regions that have a fold. Returns the classifier, and which test regions it got wrong."""
+    """Train on the regions that have a fold. Returns the classifier, and which test regions it got wrong.
+
+    `features` is (class, frame, region, feature); `folds` and the mistakes are (class, frame, region).
+
+    >>> features = np.random.default_rng(0).normal(size=(2, 3, 10, 4)) + np.reshape([0, 20], (2, 1, 1, 1))
+    >>> features[0, 1, 5] += 20  # one test region looks like the other class
+    >>> np.argwhere(run_trial(features, frame_split(features.shape, 1))[1])
+    array([[0, 1, 5]])
+    """
     labels, training = np.indices(folds.shape)[0], folds >= 0
     classifier = train(features[training], labels[training], folds[training])
     wrong = np.zeros(folds.shape, bool)
@@ -143,7 +156,33 @@ def classification_error(
         splits = [random_split(values.shape, each) for each in np.random.default_rng(rng).spawn(trials)]
     wrong = np.array([wrong for _, wrong in Parallel()(job(run_trial, values, f) for f in splits)])
     tested = np.array(splits) < 0
-    return Errors(wrong.sum((1, 2, 3)) / tested.sum((1, 2, 3)), wrong.sum((0, 3)) / tested.sum((0, 3)))
+    by_trial = wrong.sum((1, 2, 3)) / tested.sum((1, 2, 3))
+    # New frames would also move the LDA plane, and all frames' errors with it. Random trials differ by that
+    # and, about as much, by their test regions. A frame that is left out once trains in all other trials.
+    training = 1 / 2 if split == "random" else 1 / (len(splits) - 1)
+    return Errors(by_trial, wrong.sum((0, 3)) / tested.sum((0, 3)), training)
+
+
+def bootstrap(
+    statistic: Callable[[np.ndarray], ArrayLike], features: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The 95 % interval, (2, ...), of a `statistic` of (class, frame, unit, ...) `features`.
+
+    Each class's frames are drawn again with replacement, and then the units of each frame, such as regions.
+
+    >>> rng = np.random.default_rng(0)
+    >>> low, high = bootstrap(np.mean, rng.normal(5, 1, (2, 3, 40)), rng)
+    >>> bool(4.5 < low < 5 < high < 5.5)
+    True
+    """
+    classes, frames, units = features.shape[:3]
+    own = np.arange(classes)[:, None, None]
+    draws = zip(
+        rng.integers(frames, size=(400, classes, frames, 1)),
+        rng.integers(units, size=(400, classes, frames, units)),
+        strict=True,
+    )
+    return np.quantile(np.array([statistic(features[own, *draw]) for draw in draws]), [0.025, 0.975], axis=0)
 
 
 def mahalanobis(first: ArrayLike, second: ArrayLike) -> float:
