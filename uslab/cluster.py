@@ -7,6 +7,8 @@ from typing import Any
 
 from joblib import delayed, parallel_config
 
+__all__ = ["connect", "job", "use"]
+
 _TIMEOUT = 5
 # Dask delivers arrays at odd addresses, where NumPy sums in another order. This protocol copies them out.
 _PROTOCOL = 4
@@ -17,12 +19,23 @@ def job(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any
 
     With ``delayed(function)(array)``, joblib parks the array on one Dask worker, and the run fails if that
     worker is lost. Arguments bound to the function stay with the scheduler.
+
+    >>> from joblib import Parallel
+    >>> Parallel()(job(pow, base, 2) for base in (2, 3))
+    [4, 9]
     """
     return delayed(partial(function, *arguments, **options))()
 
 
 def connect(address: str) -> Any:
-    """A Dask client of the scheduler at `address`, or a ValueError that says why there is none."""
+    """A Dask client of the scheduler at `address`, or a ValueError that says why there is none.
+
+    >>> from distributed import LocalCluster
+    >>> local = LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", n_workers=0)
+    >>> with local, connect(local.scheduler_address) as client:
+    ...     client.status
+    'running'
+    """
     try:
         from distributed import Client
     except ImportError:
@@ -34,7 +47,16 @@ def connect(address: str) -> Any:
 
 
 def use(client: Any) -> parallel_config:
-    """Run joblib's loops on a Dask `client`'s workers: within a ``with`` block, or else from now on."""
+    """Run joblib's loops on a Dask `client`'s workers: within a ``with`` block, or else from now on.
+
+    >>> from distributed import LocalCluster
+    >>> from joblib import Parallel
+    >>> loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    >>> local = LocalCluster(processes=False, threads_per_worker=2, **loopback)
+    >>> with local, connect(local.scheduler_address) as client, use(client):
+    ...     Parallel()(job(pow, base, 2) for base in (2, 3))
+    [4, 9]
+    """
     import cloudpickle
     from joblib._dask import DaskDistributedBackend
 
