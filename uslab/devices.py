@@ -1,7 +1,8 @@
 """Arrays on the host (NumPy) or on a GPU (CuPy), behind the array API standard.
 
-Solvers work wherever their data lies. They prepare spectra and tables on the host, and move them `beside`
-the data.
+Solvers work wherever their data lies. Whatever has a value for each sample is computed there, for a whole
+stack at once. A number for each frame, such as its noise level, is kept on the host with shape (..., 1, 1),
+so that it broadcasts against the stack.
 """
 
 from typing import Any
@@ -45,6 +46,37 @@ def to_host(values: Array) -> np.ndarray:
 def beside(data: Array, values: Array) -> Array:
     """`values` on the device that holds `data`. They are copied only if they are elsewhere."""
     return values if on_host(data) else array_namespace(data).asarray(values, device=data.device)
+
+
+def matched(data: Array, values: Array) -> Array:
+    """Real `values` from the host, `beside` `data` and in its precision, so that a product does not widen."""
+    return beside(data, np.asarray(values, np.finfo(numpy_dtype(data)).dtype))
+
+
+def frame_means(values: Array) -> np.ndarray:
+    """The mean of each real image of a stack, as (..., 1, 1) on the host and in double precision."""
+    return to_host(namespace(values).mean(values, axis=(-2, -1), keepdims=True)).astype(float)
+
+
+def look_up(position: Array, *tables: Array) -> list[Array]:
+    """Interpolate `tables` linearly at each fractional index in the images `position`.
+
+    A table is (..., node), with a row for each image or one row for all. Positions lie before the last node.
+
+    >>> look_up(np.array([[0.5, 1.25]]), np.array([0.0, 10.0, 50.0]))
+    [array([[ 5., 20.]])]
+    """
+    xp, (*stack, nodes) = namespace(position), tables[0].shape
+    node = xp.floor(position)
+    fraction, index = position - node, xp.astype(node, xp.int64)
+    index += beside(position, nodes * np.arange(np.prod(stack, dtype=np.int64)).reshape(*stack, 1, 1))
+    index = xp.reshape(index, (-1,))
+
+    def read(table: Array) -> Array:
+        return xp.reshape(xp.take(table, index), position.shape)
+
+    rows = (xp.reshape(xp.astype(table, position.dtype), (-1,)) for table in tables)
+    return [read(row) + fraction * read(xp.diff(row)) for row in rows]
 
 
 def on_host(values: Array) -> bool:

@@ -14,7 +14,7 @@ from uslab.restoration import (
     observe,
     resolution_gain,
 )
-from uslab.restoration.posterior import denoise
+from uslab.restoration.posterior import denoiser
 
 KINDS = ("rf", "iq")
 
@@ -108,7 +108,9 @@ def test_denoiser_against_brute_force(dimensions):
     x = axis if dimensions == 1 else axis[:, None] + 1j * axis
     observed = np.array([0.3, -1.5, 6.0]) * (1 if dimensions == 1 else np.exp(0.7j))
     prior = -(np.abs(x / speckle.laws.ggd_scale(0.7, 1.0, dimensions)) ** 0.7)
-    for value, mean, slope in zip(observed, *denoise(observed, 0.5, 0.7, 1.0), strict=True):
+    one = np.ones((1, 1))
+    (means,), (slopes,) = denoiser(observed, 0.7 * one, one)(observed[None], 0.5 * one)
+    for value, mean, slope in zip(observed, means, slopes, strict=True):
         posterior = special.softmax(prior - dimensions * np.abs(x - value) ** 2)
         assert mean == pytest.approx(np.sum(posterior * x), rel=0.02)
         assert slope == pytest.approx(np.sum(posterior * np.abs(x - mean) ** 2) / 0.5, rel=0.03)

@@ -19,8 +19,8 @@ BOUNDARIES = ("open", "zero", "periodic")
 
 
 class _Operator:
-    def _beside(self, image: Array, name: str) -> Array:
-        """An attribute, on the device of `image`. It is copied there only once."""
+    def beside(self, image: Array, name: str) -> Array:
+        """The attribute `name`, on the device of `image`. It is copied there only once."""
         if on_host(image):
             return getattr(self, name)
         copies = vars(self).setdefault("_copies", {})
@@ -39,9 +39,10 @@ class Convolution(_Operator):
     Parameters
     ----------
     psf : (rows, columns) array
-        Real or complex, centred as ``scipy.signal.convolve(mode="same")`` centres it.
-    shape : (axial, lateral)
-        Of the frame y.
+        Real or complex, centred as ``scipy.signal.convolve(mode="same")`` centres it. For a stack it may be
+        (frame, rows, columns), one for each frame.
+    shape : (axial, lateral) or (frame, axial, lateral)
+        Of the frame y, or of the stack.
     boundary : {"open", "zero", "periodic"}
         ``"open"``: tissue continues outside the frame, so x fills the grid. ``"zero"``: the margin is
         empty. ``"periodic"``: there is no margin.
@@ -65,20 +66,20 @@ class Convolution(_Operator):
     ) -> None:
         check_choice("boundary", boundary, BOUNDARIES)
         kernel = finite_array("the PSF", psf)
-        if kernel.ndim != 2:
+        if kernel.ndim < 2 or kernel.shape[:-2] not in ((), tuple(shape[:-2])):
             raise ValueError(f"the PSF must be (axial, lateral), not shape {kernel.shape}")
-        if not kernel.any():
+        if not kernel.any(axis=(-2, -1)).all():
             raise ValueError("the PSF is zero everywhere")
-        self.shape = tuple(shape[-2:])
-        if np.greater(kernel.shape, self.shape).any():
-            raise ValueError(f"the PSF {kernel.shape} is larger than the frame {self.shape}")
+        self.shape, size = tuple(shape[-2:]), kernel.shape[-2:]
+        if np.greater(size, self.shape).any():
+            raise ValueError(f"the PSF {size} is larger than the frame {self.shape}")
         self.dtype = np.dtype(kernel.dtype if dtype is None else dtype)
         self.is_real = self.dtype.kind != "c"
         if self.is_real and np.iscomplexobj(kernel):
             raise ValueError("a complex PSF blurs IQ data; real data needs a real PSF")
         self.psf = kernel.astype(self.dtype)
         self.boundary = boundary
-        margins = {"open": np.subtract(kernel.shape, 1), "zero": np.floor_divide(kernel.shape, 2)}
+        margins = {"open": np.subtract(size, 1), "zero": np.floor_divide(size, 2)}
         self.grid = self.shape
         if boundary in margins:
             self.grid = tuple(fft.next_fast_len(int(n), real=True) for n in self.shape + margins[boundary])
@@ -88,13 +89,13 @@ class Convolution(_Operator):
         self.domain = self.grid if boundary == "open" else self.shape
 
         # One axis at a time, so that the first pass transforms only the rows that the PSF fills.
-        rows, columns = (np.arange(n) - (n - 1) // 2 for n in kernel.shape)
-        lines = np.zeros((len(rows), self.grid[1]), self.dtype)
-        lines[:, columns] = self.psf
+        rows, columns = (np.arange(n) - (n - 1) // 2 for n in size)
+        lines = np.zeros((*kernel.shape[:-1], self.grid[1]), self.dtype)
+        lines[..., columns] = self.psf
         lines = (fft.rfft if self.is_real else fft.fft)(lines)
-        centred = np.zeros((self.grid[0], lines.shape[1]), lines.dtype)
-        centred[rows] = lines
-        self.transfer = fft.fft(centred, axis=0, overwrite_x=True)
+        centred = np.zeros((*kernel.shape[:-2], self.grid[0], lines.shape[-1]), lines.dtype)
+        centred[..., rows, :] = lines
+        self.transfer = fft.fft(centred, axis=-2, overwrite_x=True)
 
     @cached_property
     def conjugate(self) -> np.ndarray:
@@ -105,6 +106,11 @@ class Convolution(_Operator):
     def power(self) -> np.ndarray:
         """The frequency response of Hᴴ H, away from the borders."""
         return np.abs(self.transfer) ** 2
+
+    @property
+    def energy(self) -> np.ndarray:
+        """Σ|h|², as (..., 1, 1): the diagonal of Hᴴ H away from the borders (Alessandrini B.3)."""
+        return np.sum(np.abs(self.psf) ** 2, axis=(-2, -1), keepdims=True)
 
     @property
     def blurs(self) -> list["Convolution"]:
@@ -147,20 +153,20 @@ class Convolution(_Operator):
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         """H x, from `domain` to `shape`."""
-        return self.crop(self.filter(x, self._beside(x, "transfer")))
+        return self.crop(self.filter(x, self.beside(x, "transfer")))
 
     def adjoint(self, y: np.ndarray) -> np.ndarray:
         """Hᴴ y, from `shape` to `domain`."""
-        return self.filter(y, self._beside(y, "conjugate"))[..., : self.domain[0], : self.domain[1]]
+        return self.filter(y, self.beside(y, "conjugate"))[..., : self.domain[0], : self.domain[1]]
 
     def normal(self, x: np.ndarray) -> np.ndarray:
         """Hᴴ H x, within one array where the transforms allow it."""
         spectrum = self.spectrum(x)
-        spectrum *= self._beside(x, "transfer")
+        spectrum *= self.beside(x, "transfer")
         echoes = self.image(spectrum)
         echoes[..., self.shape[0] :, :] = echoes[..., self.shape[1] :] = 0
         spectrum = self.spectrum(echoes) if self.is_real else _in_place("fftn", echoes)
-        spectrum *= self._beside(x, "conjugate")
+        spectrum *= self.beside(x, "conjugate")
         return self.image(spectrum)[..., : self.domain[0], : self.domain[1]]
 
 
@@ -200,7 +206,12 @@ class DepthVaryingBlur(_Operator):
 
     With ``varies_with="echo"`` the depth of the echo picks the PSF: H = Σ D_k H_k (Alessandrini
     4.13). With ``"scatterer"`` the depth of its source does: H = Σ H_k D_k. `psfs` is (segment, rows,
-    columns), shallowest first; the other arguments and attributes are those of `Convolution`.
+    columns), shallowest first, or for a stack (frame, segment, rows, columns). The other arguments and
+    attributes are those of `Convolution`.
+
+    >>> blur = DepthVaryingBlur([[[1.0]], [[3.0]]], (4, 1), boundary="zero")
+    >>> blur.forward(np.ones((4, 1))).ravel().round(6)
+    array([1. , 1.5, 2.5, 3. ])
     """
 
     def __init__(
@@ -215,9 +226,10 @@ class DepthVaryingBlur(_Operator):
     ) -> None:
         check_choice("varies_with", varies_with, ("echo", "scatterer"))
         kernels = finite_array("the PSFs", psfs)
-        if kernels.ndim != 3:
+        if kernels.ndim < 3:
             raise ValueError(f"the PSFs must be (segment, axial, lateral), not shape {kernels.shape}")
-        self.blurs = [Convolution(psf, shape, boundary=boundary, dtype=dtype) for psf in kernels]
+        segments = np.moveaxis(kernels, -3, 0)
+        self.blurs = [Convolution(psf, shape, boundary=boundary, dtype=dtype) for psf in segments]
         first = self.blurs[0]
         self.shape, self.domain, self.grid, self.dtype = first.shape, first.domain, first.grid, first.dtype
         self.crop, self.boundary, self.is_real = first.crop, boundary, first.is_real
@@ -231,12 +243,12 @@ class DepthVaryingBlur(_Operator):
     def forward(self, x: np.ndarray) -> np.ndarray:
         """H x, from `domain` to `shape`."""
         blur = self._weigh_after if self.varies_with == "echo" else self._weigh_before
-        return self.crop(blur(x, [each._beside(x, "transfer") for each in self.blurs]))
+        return self.crop(blur(x, [each.beside(x, "transfer") for each in self.blurs]))
 
     def adjoint(self, y: np.ndarray) -> np.ndarray:
         """Hᴴ y, from `shape` to `domain`."""
         blur = self._weigh_before if self.varies_with == "echo" else self._weigh_after
-        responses = [each._beside(y, "conjugate") for each in self.blurs]
+        responses = [each.beside(y, "conjugate") for each in self.blurs]
         return blur(y, responses)[..., : self.domain[0], : self.domain[1]]
 
     def normal(self, x: np.ndarray) -> np.ndarray:
@@ -244,13 +256,13 @@ class DepthVaryingBlur(_Operator):
         return self.adjoint(self.forward(x))
 
     def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
-        first, weights = self.blurs[0], self._beside(image, "weights")
+        first, weights = self.blurs[0], self.beside(image, "weights")
         spectrum = first.spectrum(image)
         parts = (weights[k, ...] * first.image(spectrum * r) for k, r in enumerate(responses))
         return reduce(operator.iadd, parts)
 
     def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
-        first, weights = self.blurs[0], self._beside(image, "weights")[:, : image.shape[-2], :]
+        first, weights = self.blurs[0], self.beside(image, "weights")[:, : image.shape[-2], :]
         parts = (first.spectrum(weights[k, ...] * image) * r for k, r in enumerate(responses))
         return first.image(reduce(operator.iadd, parts))
 

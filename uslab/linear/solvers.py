@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from uslab.devices import multiply, namespace
+from uslab.devices import Array, beside, multiply, namespace
 
 LinearMap = Callable[[np.ndarray], np.ndarray]
 
@@ -19,13 +20,48 @@ class Solution:
     history: np.ndarray
 
 
+class Progress:
+    """Lets each frame of a stack stop where it would alone, while the others iterate on.
+
+    `running` marks the frames that have not stopped. Like all numbers for each frame, it is (..., 1, 1).
+
+    >>> progress = Progress(np.zeros((2, 1, 1)))
+    >>> progress.stop(np.array([[[True]], [[False]]]), np.full((2, 1, 1), 1.0))
+    False
+    >>> progress.solution(np.full((2, 1, 1), 2.0), []).x.ravel()
+    array([1., 2.])
+    """
+
+    def __init__(self, y: Array) -> None:
+        self.running = np.ones((*y.shape[:-2], 1, 1), bool)
+        self._last, self._x = 0, None
+
+    def stop(self, done: np.ndarray | bool, x: Array) -> bool:
+        """Keep `x`, which must not be changed later, for the frames that are newly `done`. Are all done?"""
+        if (newly := done & self.running).any():
+            self._x = x if self._x is None else namespace(x).where(beside(x, newly), x, self._x)
+            self._last, self.running = int(newly.argmax()), self.running & ~newly
+        return not self.running.any()
+
+    def slowest(self, history: list[np.ndarray]) -> np.ndarray:
+        """From a number for each step and frame, those of the frame that stopped last."""
+        return np.array([step.flat[self._last] for step in history])
+
+    def solution(self, x: Array, history: list[np.ndarray]) -> Solution:
+        """End the run. Frames that were still running get `x`, and have not converged."""
+        converged = not self.running.any()
+        self.stop(True, x)
+        return Solution(cast(Array, self._x), converged, self.slowest(history))
+
+
 def wiener_response(transfer: np.ndarray, noise_to_signal: float | np.ndarray) -> np.ndarray:
     """The Wiener filter conj(T) / (|T|² + σn² / σx²) (Alessandrini 4.21; Nguyen 3.21).
 
     >>> wiener_response(np.array([2.0, 0.0]), 1.0)
     array([0.4, 0. ])
     """
-    return transfer.conj() * (1 / (np.abs(transfer) ** 2 + noise_to_signal))
+    xp = namespace(transfer)
+    return xp.conj(transfer) * (1 / (xp.abs(transfer) ** 2 + noise_to_signal))
 
 
 def conjugate_gradient(
@@ -40,7 +76,8 @@ def conjugate_gradient(
     """Solve A x = b for a Hermitian positive definite A (Alessandrini Table 4.2, corrected).
 
     `apply` computes A x, and `preconditioner` approximates its inverse. The last two axes of `b` are
-    an image; each image of a stack takes its own steps. The history holds the worst ‖r‖ / ‖b‖.
+    an image; each image of a stack takes its own steps, and stops when its ‖r‖ / ‖b‖ is within `tolerance`.
+    The history holds the worst of those.
 
     >>> conjugate_gradient(lambda x: 2 * x, np.array([[2.0, 6.0]])).x
     array([[1., 3.]])
@@ -48,29 +85,29 @@ def conjugate_gradient(
     xp = namespace(b)
     x = xp.zeros_like(b) if start is None else xp.astype(start, b.dtype)
     residual = xp.asarray(b, copy=True) if start is None else b - apply(x)
-    target = _inner(b, b)
+    flat = (*b.shape[:-2], 1, 1, -1)
+
+    def inner(left: Array, right: Array) -> Array:
+        return xp.real(xp.vecdot(xp.reshape(left, flat), xp.reshape(right, flat)))
+
+    def ratio(numerator: Array, denominator: Array) -> Array:
+        return numerator / xp.where(denominator == 0, np.inf, denominator)
+
+    target = inner(b, b)
     direction, scratch, previous = xp.zeros_like(b), xp.empty_like(b), xp.zeros_like(target)
     history: list[float] = []
     while True:
-        history.append(float(xp.sqrt(xp.max(_ratio(_inner(residual, residual), target)))))
+        remaining = inner(residual, residual)
+        error = xp.sqrt(ratio(remaining, target))
+        history.append(float(xp.max(error)))
         if not history[-1] > tolerance or len(history) > max_iterations:
             return Solution(x, history[-1] <= tolerance, np.array(history))
         descent = residual if preconditioner is None else preconditioner(residual)
-        alignment = _inner(residual, descent)
-        direction *= _ratio(alignment, previous)
+        alignment = remaining if preconditioner is None else inner(residual, descent)
+        direction *= ratio(alignment, previous)
         direction += descent
         mapped = apply(direction)
-        step = _ratio(alignment, _inner(direction, mapped))
+        step = xp.where(error >= tolerance, ratio(alignment, inner(direction, mapped)), 0.0)
         x += multiply(step, direction, scratch)
         residual -= multiply(step, mapped, scratch)
         previous = alignment
-
-
-def _inner(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    xp, flat = namespace(a), (*a.shape[:-2], -1)
-    return xp.real(xp.vecdot(xp.reshape(a, flat), xp.reshape(b, flat)))[..., None, None]
-
-
-def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    # An image that is already solved exactly must stand still while the rest of the stack goes on.
-    return numerator / namespace(denominator).where(denominator == 0, np.inf, denominator)

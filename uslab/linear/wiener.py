@@ -4,19 +4,18 @@ import operator
 from functools import reduce
 
 import numpy as np
-from scipy import fft
 
-from uslab.devices import beside, namespace, numpy_dtype, transforms
+from uslab.devices import Array, beside, matched, namespace, numpy_dtype, transforms, zeros
 from uslab.linear.operators import Blur, Convolution, DepthVaryingBlur
-from uslab.linear.solvers import LinearMap, Solution, conjugate_gradient, wiener_response
+from uslab.linear.solvers import LinearMap, Solution, conjugate_gradient
 
 
 class WienerSolver:
     """Minimises ‖y - H x‖² + Σ ratio |x|² (Alessandrini 4.19-4.21), where `ratio` is σn² / σx².
 
-    The ratio is one number, or an array on the blur's domain for a prior that varies in space. Each solve
-    starts where the last one ended, which suits methods that solve a drifting problem many times.
-    `y` may be a stack, and may be on a GPU.
+    The ratio is one number, (frame, 1, 1) for a stack, or an array on the blur's domain for a prior that
+    varies in space. Each solve starts where the last one ended, which suits methods that solve a drifting
+    problem many times. `y` may be a stack, and may be on a GPU.
 
     >>> blur = Convolution([[2.0]], (1, 2))
     >>> WienerSolver(blur).solve(np.array([[5.0, 10.0]]), 1.0).x
@@ -26,7 +25,9 @@ class WienerSolver:
     def __init__(self, blur: Blur) -> None:
         self.blur = blur
         self._start: np.ndarray | None = None
-        self._strips: tuple[float, LinearMap] | None = None
+        # The margin's preconditioner, and the ratio that it was built for.
+        self._strips: LinearMap = np.copy
+        self._built_for = np.array(np.inf)
 
     def solve(
         self,
@@ -40,23 +41,20 @@ class WienerSolver:
 
         The default `tolerance`, on their relative residual, is 1e-5 in single precision and 1e-7 in double.
         """
-        blur = self.blur
+        blur, ratio = self.blur, np.atleast_2d(ratio)
         tolerance = tolerance or (1e-5 if np.finfo(numpy_dtype(y)).bits == 32 else 1e-7)
-        if isinstance(blur, DepthVaryingBlur) or blur.boundary == "zero" or np.ndim(ratio):
+        if isinstance(blur, DepthVaryingBlur) or blur.boundary == "zero" or ratio.shape[-2:] != (1, 1):
             return self._solve_in_frame(y, ratio, tolerance, max_iterations)
-        if blur.grid == blur.shape:
-            return Solution(blur.filter(y, wiener_response(blur.transfer, float(ratio))), True, np.empty(0))
-        return self._solve_in_margin(blur, y, float(ratio), tolerance, max_iterations)
+        return self._solve_in_margin(blur, y, ratio, tolerance, max_iterations)
 
     def _solve_in_frame(
-        self, y: np.ndarray, ratio: float | np.ndarray, tolerance: float, max_iterations: int
+        self, y: np.ndarray, ratio: np.ndarray, tolerance: float, max_iterations: int
     ) -> Solution:
         """x = V Hᴴ z, where (H V Hᴴ + I) z = y and V = 1 / ratio."""
-        blur = self.blur
-        variance = np.asarray(1 / ratio, np.finfo(numpy_dtype(y)).dtype)
-        inverses = [beside(y, 1 / (variance.mean() * each.power + 1)) for each in blur.blurs]
+        blur, apply, variance = self.blur, self.blur.blurs[0].filter, matched(y, 1 / ratio)
+        typical = namespace(y).mean(variance, axis=(-2, -1), keepdims=True)
+        inverses = [1 / (typical * each.beside(y, "power") + 1) for each in blur.blurs]
         roots = [beside(y, np.sqrt(weights[: blur.shape[0]])) for weights in blur.weights]
-        variance, apply = beside(y, variance), blur.blurs[0].filter
 
         def covariance(z: np.ndarray) -> np.ndarray:
             return blur.forward(variance * blur.adjoint(z)) + z
@@ -77,57 +75,88 @@ class WienerSolver:
         return Solution(variance * blur.adjoint(solution.x), solution.converged, solution.history)
 
     def _solve_in_margin(
-        self, blur: Convolution, y: np.ndarray, ratio: float, tolerance: float, max_iterations: int
+        self, blur: Convolution, y: np.ndarray, ratio: np.ndarray, tolerance: float, max_iterations: int
     ) -> Solution:
         """Find the likeliest echoes in the margin; with those filled in, the Fourier filter is exact."""
-        precision = 1 / (blur.power + ratio)
-        if self._strips is None or not 1 / 3 < ratio / self._strips[0] < 3:
-            self._strips = ratio, _strip_inverse(blur, precision, y)
-        final, precision = beside(y, blur.conjugate * precision), beside(y, precision)
+        xp, power = namespace(y), blur.beside(y, "power")
+        precision = 1 / (power + matched(y, ratio))
+        final = blur.beside(y, "conjugate") * precision
+        if blur.grid == blur.shape:
+            return Solution(blur.filter(y, final), True, np.empty(0))
+        drifted = (ratio > 3 * self._built_for) | (ratio < self._built_for / 3)
+        if drifted.any():
+            self._built_for = np.where(drifted, ratio, self._built_for)
+            self._strips = _strip_inverse(blur, 1 / (power + matched(y, self._built_for)))
 
-        def on_margin(echoes: np.ndarray) -> np.ndarray:
-            weighted = blur.filter(echoes, precision)
-            blur.crop(weighted)[...] = 0
-            return weighted
+        # The unknowns are the margin alone, as one row: the strip below the frame, then that beside it.
+        stack, (rows, columns) = y.shape[:-2], blur.shape
+        strips = np.s_[..., rows:, :], np.s_[..., :rows, columns:]
+        below = (blur.grid[0] - rows) * blur.grid[1]
+
+        def pack(image: Array) -> Array:
+            return xp.concat([xp.reshape(image[strip], (*stack, 1, -1)) for strip in strips], axis=-1)
+
+        def unpack(margin: Array) -> Array:
+            image = zeros(y, (*stack, *blur.grid))
+            for strip, values in zip(strips, (margin[..., :below], margin[..., below:]), strict=True):
+                image[strip] = xp.reshape(values, image[strip].shape)
+            return image
 
         solution = conjugate_gradient(
-            on_margin,
-            -on_margin(y),
+            lambda margin: pack(blur.filter(unpack(margin), precision)),
+            -pack(blur.filter(y, precision)),
             start=self._start,
-            preconditioner=self._strips[1],
+            preconditioner=lambda margin: pack(self._strips(unpack(margin))),
             tolerance=tolerance,
             max_iterations=max_iterations,
         )
         self._start = solution.x
-        filled = namespace(y).asarray(solution.x, copy=True)
+        filled = unpack(solution.x)
         blur.crop(filled)[...] = y
         return Solution(blur.filter(filled, final), solution.converged, solution.history)
 
 
-def _strip_inverse(blur: Convolution, response: np.ndarray, y: np.ndarray) -> LinearMap:
-    """Nearly invert a filter that is confined to the margin, on the device of `y`.
+def _strip_inverse(blur: Convolution, response: Array) -> LinearMap:
+    """Nearly invert a filter of this real `response`, confined to the margin.
 
     The margin is two strips. Each is periodic along its length, so it falls apart into one small Toeplitz
     system for each frequency. That leaves conjugate gradients only the corners to settle.
     """
-    forward, backward = ("rfft", "irfft") if blur.is_real else ("fft", "ifft")
-    along, back = getattr(transforms(y), forward), getattr(transforms(y), backward)
-    kernel = blur.image(response.astype(np.complex128))
-    inverses = {}
-    for axis, oriented in enumerate((kernel, kernel.T)):
-        across = np.arange(blur.grid[axis] - blur.shape[axis])
-        if across.size:
-            blocks = getattr(fft, forward)(oriented).T[:, across[:, None] - across]
-            inverses[axis] = beside(y, np.linalg.inv(blocks).astype(blur.transfer.dtype, order="C"))
+    xp, fft = namespace(response), transforms(response)
+    along, back = (fft.rfft, fft.irfft) if blur.is_real else (fft.fft, fft.ifft)
+    kernel = blur.image(xp.astype(response, xp.complex128))
+    factors = {}
+    for axis, oriented in enumerate((kernel.mT, kernel)):
+        if width := blur.grid[axis] - blur.shape[axis]:
+            factors[axis] = _inverse_factor(along(oriented[..., :width], axis=-2), blur.transfer.dtype)
 
-    def apply(residual: np.ndarray) -> np.ndarray:
-        xp = namespace(residual)
+    def apply(residual: Array) -> Array:
         result = xp.zeros_like(residual)
-        for axis, inverse in inverses.items():
-            oriented = (each if axis else xp.matrix_transpose(each) for each in (residual, result))
+        for axis, factor in factors.items():
+            oriented = (each if axis else each.mT for each in (residual, result))
             source, target = (each[..., blur.shape[axis] :] for each in oriented)
-            solved = (inverse @ along(source, axis=-2)[..., None])[..., 0]
-            target += back(solved, n=source.shape[-2], axis=-2)
+            solved = xp.conj(factor @ xp.conj(along(source, axis=-2))[..., None]).mT @ factor
+            target += back(solved[..., 0, :], n=source.shape[-2], axis=-2)
         return result
 
     return apply
+
+
+def _inverse_factor(column: Array, dtype: np.dtype) -> Array:
+    """F such that Fᵀ conj(F) inverts the Hermitian Toeplitz matrix of this first `column`.
+
+    Its rows are the backward prediction filters of Levinson's recursion, scaled to unit error.
+    """
+    xp, size = namespace(column), column.shape[-1]
+    factor, filters = zeros(column, (*column.shape, size), dtype), xp.zeros_like(column)
+    filters[..., 0] = 1
+    error, lags = xp.real(column[..., :1]), xp.conj(xp.flip(column, axis=-1))
+    factor[..., 0, :1] = xp.astype(error**-0.5, factor.dtype)
+    for order in range(1, size):
+        forward = filters[..., : order + 1]
+        reflection = xp.vecdot(lags[..., size - 1 - order :], forward)[..., None] / error
+        forward -= reflection * xp.conj(xp.flip(forward, axis=-1))
+        error = error * (1 - xp.abs(reflection) ** 2)
+        backward = xp.conj(xp.flip(forward, axis=-1)) * error**-0.5
+        factor[..., order, : order + 1] = xp.astype(backward, factor.dtype)
+    return factor

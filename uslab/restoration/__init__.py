@@ -1,8 +1,9 @@
 """Deconvolution of RF and IQ frames, and estimates of the PSF and of the reflectivity's sparsity."""
 
 from uslab.restoration.conditioning import condition
-from uslab.restoration.deconvolution import METHODS, Restoration, deconvolve
+from uslab.restoration.deconvolution import METHODS, deconvolve
 from uslab.restoration.em import READINGS
+from uslab.restoration.methods import Restoration
 from uslab.restoration.model import Variances, estimate_variances
 from uslab.restoration.phase import unwrap_phase
 from uslab.restoration.predictive import model_spectrum, prediction_error

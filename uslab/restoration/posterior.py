@@ -1,99 +1,116 @@
 """The posterior mean of the reflectivity under a GGD prior, by expectation propagation."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 from scipy import special
 
-from uslab.devices import beside, namespace, numpy_dtype, to_device
-from uslab.linear import Solution, WienerSolver
-from uslab.restoration.model import Model, rms
+from uslab.devices import Array, beside, frame_means, look_up, matched, namespace, numpy_dtype
+from uslab.linear import Progress, Solution
+from uslab.restoration.model import Model, frame_rms
 from uslab.speckle.laws import ggd_scale
 
-_NODES = 96
+# The denoiser is tabulated at even steps of m / (m + _KNEE), for a magnitude of m times the noise.
+_NODES, _KNEE = 96, 4.0
 
 
 def posterior_mean(
-    model: Model, shape: float, *, tolerance: float = 0.025, max_iterations: int = 200, device: str = "cpu"
+    model: Model, shape: np.ndarray, wiener: Solution, *, tolerance: float = 0.025, max_iterations: int = 200
 ) -> Solution:
     """Alternate a Wiener filter, which knows the blur, with a denoiser, which knows the prior.
 
     Each hands the other only what it has added, as a Gaussian with one variance for the whole frame. The
     history holds the relative change of x over five steps. If that runs away the steps are halved, and the
-    last resort is the Wiener estimate, marked as not converged.
+    last resort is the `wiener` estimate, from which it starts, marked as not converged.
     """
-    blur, y, solver = model.blur, to_device(model.y, device), WienerSolver(model.blur)
-    xp = namespace(y)
-    wiener = solver.solve(y, model.ratio, tolerance=1e-4)
-    if shape >= 2:  # nothing to gain over a Gaussian prior
-        return Solution(wiener.x, wiener.converged, np.empty(0))
-    weights = blur.weights[:, : blur.domain[0]]
+    blur, y, progress = model.blur, model.y, Progress(model.y)
+    xp, weights = namespace(y), blur.weights[:, : blur.domain[0]]
+    if progress.stop(shape >= 2, wiener.x):  # nothing to gain over a Gaussian prior
+        return replace(wiener, history=np.empty(0))
+    denoise, powers = denoiser(y, shape, model.signal), [each.beside(y, "power") for each in blur.blurs]
     mean, variance, update = xp.zeros_like(wiener.x), model.signal, wiener.x
-    earlier, pace = blur.crop(wiener.x), 1.4
-    history: list[float] = []
+    earlier, pace, change = blur.crop(wiener.x), np.full_like(variance, 1.4), np.full_like(variance, np.inf)
+    history: list[np.ndarray] = []
     for step in range(1, max_iterations + 1):
         ratio = model.noise / variance
-        if xp.any(mean != 0):
-            update = solver.solve(y - blur.forward(mean), ratio, tolerance=3e-3).x
-        passed = np.array([(each.power / (each.power + ratio)).mean() for each in blur.blurs])
-        share = min(float(passed.mean()), 1 - 1e-6)
-        observed = mean + update * beside(y, 1 / np.tensordot(passed, weights, 1))
+        if step > 1:
+            update = model.solver.solve(y - blur.forward(mean), ratio, tolerance=3e-3).x
+        passed = [frame_means(power / (power + matched(y, ratio))) for power in powers]
+        share = np.minimum(np.mean(passed, axis=0), 1 - 1e-6)
+        observed = mean + update * matched(y, 1 / sum(map(np.multiply, passed, weights)))
         # One variance understates the error near strong scatterers: more so if they are sparse and blurred.
         caution = 1 + (2 - shape) * (1 - share) / 7
         spread = caution * variance * (1 / share - 1)
-        x, slopes = denoise(observed, spread, shape, model.signal)
-        if step == 1 and share > (0.95 if shape > 0.6 else 0.995):
-            # The blur is all but invertible. Going on would only sharpen guesses at the borders.
-            return Solution(x, wiener.converged, np.empty(0))
-        slope = min(max(float(xp.mean(blur.crop(slopes))), 1e-6), 1 - 1e-6)
+        x, slopes = denoise(observed, spread)
+        # If the blur is all but invertible, going on would only sharpen guesses at the borders.
+        if step == 1 and progress.stop(share > np.where(shape > 0.6, 0.95, 0.995), x):
+            break
+        slope = np.clip(frame_means(blur.crop(slopes)), 1e-6, 1 - 1e-6)
 
         # The filter step magnifies errors by up to 1 / share, which bounds the stable step.
-        damping = pace * min(share, 0.35)
-        mean += damping * ((x - slope * observed) * (1 / (1 - slope)) - mean)
+        damping = pace * np.minimum(share, 0.35) * progress.running
+        mean *= matched(y, 1 - damping)
+        mean += matched(y, damping / (1 - slope)) * (x - matched(y, slope) * observed)
         # If the variance fell faster than the mean can follow, scatterers would freeze in the wrong places.
-        target = min(max(spread * slope / (1 - slope), 0.7 * variance), 2 * model.signal)
-        variance += damping * (target - variance)
-        if step % 5 == 0:
-            history.append(rms(blur.crop(x) - earlier) / model.signal**0.5)
-            earlier = blur.crop(x)
-            if history[-1] < tolerance:
-                return Solution(x, True, np.array(history))
-            if history[-1] > 2:
-                mean, variance, update = xp.zeros_like(mean), model.signal, wiener.x
-                earlier, pace = blur.crop(wiener.x), pace / 2
-            elif len(history) > 2 and history[-1] > 0.95 * history[-2]:
-                pace *= 0.7
-    return Solution(x if history and history[-1] < 1 else wiener.x, False, np.array(history))
+        target = np.minimum(np.maximum(spread * slope / (1 - slope), 0.7 * variance), 2 * model.signal)
+        variance = variance + damping * (target - variance)
+        if step % 5:
+            continue
+        previous, change = change, frame_rms(blur.crop(x) - earlier) / model.signal**0.5
+        history.append(change)
+        if progress.stop(change < tolerance, x):
+            break
+        earlier, astray = blur.crop(x), change > 2
+        pace *= np.select([astray, (change > 0.95 * previous) & (len(history) > 2)], [0.5, 0.7], 1)
+        if astray.any():
+            mean, variance = mean * matched(y, ~astray), np.where(astray, model.signal, variance)
+            earlier = xp.where(beside(y, astray), blur.crop(wiener.x), earlier)
+    solution = progress.solution(xp.where(beside(y, change < 1), x, wiener.x), history)
+    return replace(solution, converged=solution.converged and wiener.converged)
 
 
-def denoise(observed: np.ndarray, noise: float, shape: float, signal: float) -> tuple[np.ndarray, np.ndarray]:
-    """The posterior mean of GGD samples seen in Gaussian noise, and its slope: posterior variance / `noise`.
+def denoiser(y: Array, shape: np.ndarray, signal: np.ndarray) -> Callable[[Array, np.ndarray], list[Array]]:
+    """A function of (observed, noise), for GGD samples like `y` of this `shape` seen in Gaussian noise.
 
-    `noise` and `signal` are mean squares. The integrals are tabulated against the observed magnitude.
+    It gives their posterior mean, and its slope: the posterior variance over `noise`. `noise` and `signal`
+    are mean squares, one for each frame.
     """
-    xp, dimensions = namespace(observed), 2 if numpy_dtype(observed).kind == "c" else 1
-    deviation = float(np.sqrt(noise / dimensions))
-    scale = ggd_scale(shape, signal, dimensions) / deviation
-    position = xp.log1p(xp.abs(observed) / deviation)
-    top = max(float(xp.max(position)), 1e-3)
-    seen = np.expm1(np.linspace(1e-6, top, _NODES))[:, None]
+    xp, dimensions = namespace(y), 2 if numpy_dtype(y).kind == "c" else 1
+    seen, radius, log_likelihood, weights = (beside(y, each) for each in _integrals(dimensions))
+    powers, scale = radius ** beside(y, shape), ggd_scale(shape, signal, dimensions)
 
+    def denoise(observed: Array, noise: np.ndarray) -> list[Array]:
+        deviation = np.sqrt(noise / dimensions)
+        log_density = log_likelihood - powers * beside(y, (deviation / scale) ** shape)
+        density = xp.exp(xp.maximum(log_density - xp.max(log_density, axis=-1, keepdims=True), -60.0))
+        mass, first, second = (xp.vecdot(density, weights[k, ...]) for k in range(3))
+        mean = first / mass
+        knee = matched(y, _KNEE * deviation)
+        position = (_NODES - 1.001) * (1 - knee / (xp.abs(observed) + knee))
+        shrinkage, slopes = look_up(position, mean / seen, (second / mass - mean**2) / dimensions)
+        return [shrinkage * observed, slopes]
+
+    return denoise
+
+
+@cache
+def _integrals(dimensions: int) -> tuple[np.ndarray, ...]:
+    """What the posterior's first three moments need beside the prior, in units of the noise.
+
+    For each observed magnitude, these are the magnitudes of x to sum over, their log likelihood, and their
+    weights once the direction of x has been integrated out.
+    """
+    place = np.clip(np.arange(_NODES) / (_NODES - 1.001), 1e-6, 0.999)[:, None]
+    seen = _KNEE * place / (1 - place)
     # The posterior has a sharp peak at zero and a bump that the prior pulls in from the observed value.
-    near_zero = np.geomspace(1e-4 * min(scale, 1), seen[:, 0] + 8, 160, axis=1)
-    radius = np.sort(np.hstack([near_zero, np.maximum(seen + np.linspace(-8, 8, 65), near_zero[:, :1])]))
-    log_density = -((radius / scale) ** shape) - (radius - seen) ** 2 / 2
-    density = np.exp(log_density - log_density.max(axis=1, keepdims=True)) * np.gradient(radius, axis=1)
+    near_zero = np.geomspace(1e-9, seen[:, 0] + 8, 200, axis=1)
+    radius = np.sort(np.hstack([near_zero, np.maximum(seen + np.linspace(-8, 8, 65), 1e-9)]))
     product = radius * seen
     if dimensions == 2:
         even, odd = radius * special.i0e(product), radius * special.i1e(product)
     else:
         even, odd = 1 + np.exp(-2 * product), -np.expm1(-2 * product)
-    mass = (density * even).sum(axis=1)
-    mean = (density * odd * radius).sum(axis=1) / mass
-    slope = ((density * even * radius**2).sum(axis=1) / mass - mean**2) / dimensions
-
-    position *= (_NODES - 1) / top
-    node = xp.minimum(xp.floor(position), _NODES - 2)
-    position -= node
-    index = xp.astype(node, xp.int64)
-    tables = (beside(observed, each.astype(numpy_dtype(position))) for each in (mean / seen[:, 0], slope))
-    shrinkage, slopes = (table[index] + position * xp.diff(table)[index] for table in tables)
-    return shrinkage * observed, slopes
+    weights = np.array([even, odd * radius, even * radius**2]) * np.gradient(radius, axis=1)
+    return seen[:, 0], radius, -((radius - seen) ** 2) / 2, weights

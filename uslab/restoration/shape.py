@@ -5,18 +5,24 @@ Gaussian by an amount that g sets, and that can be undone. The noise is Gaussian
 """
 
 from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage, optimize, special
+from scipy import ndimage, special
 
+from uslab.devices import Array, beside, frame_means, look_up, matched, namespace, to_host
 from uslab.frame import Frame, check_positive
-from uslab.linear import WienerSolver, depth_weights, wiener_response
-from uslab.restoration.model import Model
+from uslab.linear import depth_weights, wiener_response
+from uslab.restoration.model import Model, check_echoes
 from uslab.speckle.laws import ggd_scale
 
 SHAPE_RANGE = (0.15, 2.5)
+# Where the GGD's characteristic function is tabulated: at these shapes, and for taps of these squares.
+_SHAPES = np.geomspace(*SHAPE_RANGE, 48)
+_SQUARES = np.geomspace(1e-6, 1.01, 64)
 
 
 class Whitened:
@@ -26,27 +32,30 @@ class Whitened:
     `fourth` is Σ|g|⁴, each at every sample. `inner` is the part of the frame that the borders leave alone.
     """
 
-    def __init__(self, model: Model, ratio: float | None = None) -> None:
-        blur, self.dimensions = model.blur, model.dimensions
-        ratio = ratio or model.ratio
-        self.image = blur.crop(WienerSolver(blur).solve(model.y, ratio, tolerance=1e-4).x)
-        self.power = np.square(np.abs(self.image), dtype=float)
-        first = blur.blurs[0]
+    def __init__(self, model: Model, ratio: np.ndarray | None = None) -> None:
+        blur, y, self.dimensions = model.blur, model.y, model.dimensions
+        xp, first, ratio = namespace(y), blur.blurs[0], model.ratio if ratio is None else ratio
+        self.wiener = model.solver.solve(y, ratio, tolerance=1e-4)
+        self.image = blur.crop(self.wiener.x)
+        self.power = xp.astype(xp.abs(self.image), xp.float64) ** 2
         # A blur that varies is followed at four depths in each segment.
         depths = 1 if len(blur.blurs) == 1 else min(4 * len(blur.blurs), blur.shape[0])
-        blends = depth_weights(depths, len(blur.blurs)).T
-        transfers = np.tensordot(blends, [each.transfer for each in blur.blurs], 1)
-        filters = wiener_response(transfers, ratio)
-        self._responses = np.abs(first.image(filters * transfers))
-        self._noises = model.noise * np.sum(np.abs(first.image(filters)) ** 2, axis=(1, 2))
-        squares = self._responses**2
+        blends = matched(y, depth_weights(depths, len(blur.blurs))[..., None, None])
+        transfers: Array = sum(
+            blends[k, ...] * each.beside(y, "transfer")[..., None, :, :] for k, each in enumerate(blur.blurs)
+        )
+        filters = wiener_response(transfers, matched(y, ratio[..., None]))
+        self._squares = xp.abs(first.image(filters * transfers)) ** 2
+        self._noises = model.noise[..., None] * _sums(xp.abs(first.image(filters)) ** 2)
+        self._energies = _sums(self._squares)
+        by_row = depth_weights(blur.shape[0], depths)[..., None]
         self.noise, self.energy, self.fourth = (
-            np.broadcast_to((each @ depth_weights(blur.shape[0], depths))[:, None], blur.shape)
-            for each in (self._noises, squares.sum(axis=(1, 2)), (squares**2).sum(axis=(1, 2)))
+            xp.broadcast_to(beside(y, np.sum(each * by_row, axis=-3)), y.shape)
+            for each in (self._noises, self._energies, _sums(self._squares**2))
         )
         # At the borders the filter sees less, and the fall in power there would pass for sparsity.
-        rows, columns = np.minimum(np.floor_divide(first.psf.shape, 2), np.floor_divide(blur.shape, 8))
-        self.inner = np.s_[rows : blur.shape[0] - rows, columns : blur.shape[1] - columns]
+        rows, columns = np.minimum(np.floor_divide(first.psf.shape[-2:], 2), np.floor_divide(blur.shape, 8))
+        self.inner = np.s_[..., rows : blur.shape[0] - rows, columns : blur.shape[1] - columns]
 
     def signal(self, mean: Callable[[np.ndarray], Any]) -> Any:
         """The mean square of the reflectivity, where `mean` averages."""
@@ -64,33 +73,28 @@ class Whitened:
         cumulant = mean(self.power**2) - (4 - self.dimensions) * (mean(self.power) ** 2 + spread)
         return cumulant / (mean(self.fourth) * signal**2)
 
-    def shape(self) -> float:
-        """The GGD shape whose characteristic function, passed through the filter, matches that of r."""
-        wave = np.cos if self.dimensions == 1 else special.j0
-        signal = self.signal(lambda values: values[self.inner].mean())
+    def shape(self) -> np.ndarray:
+        """Each frame's GGD shape: that whose characteristic function, once filtered, matches that of r."""
+        xp = namespace(self.power)
+        signal = self.signal(lambda values: frame_means(values[self.inner]))
         # It is read at one frequency: the reciprocal of each component's standard deviation.
-        standard = (self.power / (signal * self.energy + self.noise))[self.inner]
-        measured = wave(np.sqrt(self.dimensions * standard / standard.mean())).mean()
+        standard = (self.power / (beside(self.power, signal) * self.energy + self.noise))[self.inner]
+        position = 200 * xp.sqrt(standard * beside(standard, self.dimensions / frame_means(standard)))
+        wave = _wave(np.arange(float(xp.max(position)) + 2) / 200, self.dimensions)
+        measured = frame_means(look_up(position, beside(position, wave))[0])
+
         # The many weak taps of g add up to a Gaussian; only the strong ones carry the shape.
-        taps = np.concatenate(
-            [
-                g[g > g.max() / 50] * np.sqrt(self.dimensions / (np.sum(g**2) + noise / signal))
-                for g, noise in zip(self._responses, self._noises, strict=True)
-            ]
-        )
-        nodes = np.linspace(0, taps.max(), 33)
-
-        def mismatch(log_shape: float) -> float:
-            radii, masses = _quadrature(np.exp(log_shape), self.dimensions)
-            characteristic = np.maximum(wave(np.outer(nodes[1:], radii)) @ masses, 1e-9)
-            excess = np.r_[0, np.log(characteristic) / nodes[1:] ** 2 + 0.5 / self.dimensions]
-            predicted = taps**2 @ np.interp(taps**2, nodes**2, excess) / len(self._noises) - 0.5
-            return np.exp(predicted) - measured
-
-        low, high = np.log(SHAPE_RANGE)
-        if mismatch(low) <= 0 or mismatch(high) >= 0:
-            return SHAPE_RANGE[bool(mismatch(low) > 0)]
-        return float(np.exp(optimize.brentq(mismatch, low, high, xtol=1e-7)))
+        strong = self._squares > xp.max(self._squares, axis=(-2, -1), keepdims=True) / 2500
+        shares = self._squares / matched(self._squares, self._energies + self._noises / signal[..., None])
+        frames = xp.nonzero(xp.reshape(strong, (signal.size, -1)))[0]
+        frames, taps = to_host(frames), to_host(shares[strong])
+        node, fraction = np.divmod(np.interp(np.log(taps), np.log(_SQUARES), np.arange(len(_SQUARES))), 1)
+        weights = np.zeros((signal.size, len(_SQUARES)))
+        np.add.at(weights, (frames, node.astype(int)), taps * (1 - fraction))
+        np.add.at(weights, (frames, node.astype(int) + 1), taps * fraction)
+        predicted = weights @ _excess(self.dimensions) / self._noises.shape[-3] - 0.5
+        found = map(np.interp, -np.log(np.maximum(measured.flat, 1e-9)), -predicted, repeat(np.log(_SHAPES)))
+        return np.clip(np.exp(list(found)), *SHAPE_RANGE).reshape(signal.shape)
 
 
 def whiten(frame: Frame, psf: ArrayLike, *, weight: float | None = None) -> Whitened:
@@ -102,8 +106,9 @@ def whiten(frame: Frame, psf: ArrayLike, *, weight: float | None = None) -> Whit
     array([[ 0.5, -0.5]])
     """
     check_positive("weight", weight)
+    check_echoes(frame)
     model = Model(frame, psf)
-    return Whitened(model, weight and float(weight) / model.psf_gain**2)
+    return Whitened(model, None if weight is None else weight / model.psf_gain**2)
 
 
 def estimate_shape(frame: Frame, psf: ArrayLike) -> float:
@@ -116,7 +121,7 @@ def estimate_shape(frame: Frame, psf: ArrayLike) -> float:
     >>> round(estimate_shape(Frame(x + 0.5 * np.roll(x, 1, 0), "rf"), [[1.0], [0.5]]), 1)
     1.0
     """
-    return whiten(frame, psf).shape()
+    return whiten(frame, psf).shape().item()
 
 
 def whitened_kurtosis(
@@ -169,10 +174,24 @@ def ggd_kurtosis(shape: ArrayLike, dimensions: int) -> np.ndarray:
     return np.exp(fourth + zeroth - 2 * second) - (4 - dimensions)
 
 
-def _quadrature(shape: float, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
-    """Magnitudes and probabilities for a GGD of unit mean square, from the gamma law of |x / b|^ξ."""
-    order = dimensions / shape
-    least, most = special.gammaincinv(order, [1e-9, 1 - 1e-12])
-    gamma = np.geomspace(least, most, 1500)
-    masses = special.softmax(order * np.log(gamma) - gamma)
-    return ggd_scale(shape, 1.0, dimensions) * gamma ** (1 / shape), masses
+def _sums(images: Array) -> np.ndarray:
+    return frame_means(images) * np.prod(images.shape[-2:])
+
+
+def _wave(argument: np.ndarray, dimensions: int) -> np.ndarray:
+    """The mean of a plane wave over the directions of a real or a complex sample."""
+    return np.cos(argument) if dimensions == 1 else special.j0(argument)
+
+
+@cache
+def _excess(dimensions: int) -> np.ndarray:
+    """How far a GGD's log characteristic function exceeds the Gaussian's, over the tap's square.
+
+    It is (square, shape), summed over the gamma law of |x / b|^ξ.
+    """
+    order = dimensions / _SHAPES
+    gamma = np.geomspace(special.gammaincinv(order, 1e-9), special.gammaincinv(order, 1 - 1e-12), 600)
+    masses = special.softmax(order * np.log(gamma) - gamma, axis=0)
+    radii = ggd_scale(_SHAPES, 1.0, dimensions) * gamma ** (1 / _SHAPES)
+    means = [np.sum(masses * _wave(np.sqrt(dimensions * each) * radii, dimensions), 0) for each in _SQUARES]
+    return np.log(np.maximum(means, 1e-9)) / _SQUARES[:, None] + 0.5
