@@ -12,6 +12,7 @@ from pathlib import Path
 import h5py
 import nibabel
 import numpy as np
+import psutil
 import pydicom
 import pytest
 import SimpleITK as sitk
@@ -69,6 +70,16 @@ def test_a_truncated_or_foreign_file_is_named(write, ending):
         path.write_bytes(content)
         with pytest.raises((ValueError, OSError), match=rf"{path.name}: \w+"):
             io.load(path, "image")
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_no_file_stays_open_or_mapped_after_an_error(write, ending):
+    """Windows could not replace or delete it, and a notebook keeps the last error alive."""
+    path, process = write(ending), psutil.Process()
+    with pytest.raises(ValueError, match="MHz") as kept:
+        io.load(path, "image", center_frequency=5)
+    held = [*process.open_files(), *getattr(process, "memory_maps", list)()]  # macOS lists no maps
+    assert kept.value and not [each for each in held if Path(each.path).name == path.name]
 
 
 @pytest.mark.parametrize("ending", [".npz", ".nii.gz", "z.mha", ".png"])

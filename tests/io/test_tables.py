@@ -82,8 +82,14 @@ def test_a_table_keeps_text_as_text_and_knows_its_lines(write):
 
 
 def test_an_open_quote_does_not_swallow_the_rows_after_it(write):
-    with pytest.raises(ValueError, match=r"line 2.*quote"):
-        io.read_table(write('image,name\na.png,"first\nb.png,second\n'), ["image"], ["name"])
+    for rest in ("b.png,second\n", 'b.png,"second"\nc.png,third\n'):
+        with pytest.raises(ValueError, match=r"line 2.*quote"):
+            io.read_table(write('image,name\na.png,"first\n' + rest), ["image"], ["name"])
+
+
+def test_a_table_past_the_size_limit_is_refused_unread(write):
+    with pytest.raises(ValueError, match=r"table\.csv.*size limit of 16 MiB"):
+        io.read_points(write("x,y\n" + "1,2\n" * 2**22))
 
 
 def test_cases(write, tmp_path, pixels):

@@ -100,10 +100,7 @@ class Case:
         return options | {"key": self.cells.get("key") or None}
 
     def _number(self, name: str) -> float | None:
-        try:
-            return number(self.cells[name]) if self.cells.get(name) else None
-        except ValueError as error:
-            raise ValueError(f"line {self.line}, {name}: {error}") from None
+        return number(self.cells[name], self.line, name) if self.cells.get(name) else None
 
     def _path(self, name: str) -> Path:
         if not self.cells.get(name):
@@ -119,6 +116,12 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     """Read a table of cases with the column ``image`` and any others of `COLUMNS`; paths are relative to it.
 
     No image is opened, so a bad row fails only when it is used. A name that repeats gains its line number.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "cases.csv").write_text("File;Patient\\nfirst.dcm;P1\\nsecond.dcm;P1")
+    ...     [(case.name, case.patient) for case in read_cases(f"{folder}/cases.csv")]
+    [('first.dcm', 'P1'), ('second.dcm', 'P1')]
     """
     path = Path(path).expanduser()
     table = read_table(path, ["image"], list(COLUMNS)[1:], aliases=COLUMNS, blanks=True)

@@ -2,18 +2,19 @@
 
 import math
 import struct
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from posixpath import basename, dirname
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy_format
+from numpy.lib.npyio import NpzFile
 
-from uslab.io.stored import MAX_FILE_BYTES, Selection, Stored, check_size
+from uslab.io.stored import MAX_FILE_BYTES, Selection, Stored, check_size, decoded_once
 
 Variables = Iterator[tuple[str, Stored]]
 
@@ -23,35 +24,27 @@ _MAT_CLASS_BYTES = dict(enumerate((0, 64, 64, 64, 4, 0, 8, 4, 1, 1, 2, 2, 4, 4, 
 
 
 def npy(path: Path, files: ExitStack) -> Variables:
-    """The one array of a .npy file, mapped and not read."""
-    with path.open("rb") as file:
-        shape, dtype = _npy_header(file)
-        missing = file.tell() + math.prod(shape) * dtype.itemsize - path.stat().st_size
+    """The one array of a .npy file. Only the part asked for is read."""
+    file = files.enter_context(path.open("rb"))
+    shape, dtype = _npy_header(file)
     if dtype.hasobject:
         raise ValueError("it holds Python objects, and uslab unpickles nothing; save a numeric array")
-
-    def read() -> np.ndarray:
-        if missing > 0:
-            raise ValueError(f"it is truncated: {missing} bytes of its array are missing")
-        return np.load(path, mmap_mode="r", allow_pickle=False)
-
-    yield "", _variable(shape, dtype, read)
+    check_size(shape, dtype.itemsize)
+    if (missing := file.tell() + math.prod(shape) * dtype.itemsize - path.stat().st_size) > 0:
+        raise ValueError(f"it is truncated: {missing} bytes of its array are missing")
+    # A copy, because Windows locks a file for as long as it is mapped.
+    yield "", Stored(shape, lambda where: _complex(np.array(np.load(path, mmap_mode="r")[where])))
 
 
 def npz(path: Path, files: ExitStack) -> Variables:
     """The arrays of a .npz file. Pickled members are never opened."""
-    archive = files.enter_context(zipfile.ZipFile(path))
-
-    def read(member: str) -> np.ndarray:
-        with archive.open(member) as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
-
-    for member in archive.namelist():
+    archive: Any = files.enter_context(NpzFile(files.enter_context(path.open("rb")), allow_pickle=False))
+    for member in archive.zip.namelist():
         if member.endswith(".npy"):
-            with archive.open(member) as file:
+            with archive.zip.open(member) as file:
                 shape, dtype = _npy_header(file)
             if not dtype.hasobject:
-                yield member.removesuffix(".npy"), _variable(shape, dtype, partial(read, member))
+                yield member.removesuffix(".npy"), _variable(shape, dtype, partial(archive.get, member))
 
 
 def mat(path: Path, files: ExitStack) -> Variables:
@@ -74,8 +67,15 @@ def hdf5(path: Path, files: ExitStack, matlab: bool = False) -> Variables:
     import h5py
 
     file = files.enter_context(h5py.File(path, "r"))
-    names: list[str] = []
-    file.visit(names.append)
+
+    def tree(name: str, node: Any) -> Variables:
+        inner: list[str] = []
+        if isinstance(node, h5py.Group):
+            node.visit(inner.append)
+        yield from walk(name, node)
+        for label in inner:
+            if not label.startswith("#"):  # MATLAB's store of cells is reached through their references
+                yield from walk(f"{name}/{label}".lstrip("/"), node[label])
 
     def walk(name: str, node: Any) -> Variables:
         for label in node.attrs:
@@ -92,39 +92,27 @@ def hdf5(path: Path, files: ExitStack, matlab: bool = False) -> Variables:
             # A cell has a class; a field of a struct array has none, and its number goes before its name.
             before, after = (name, "") if "MATLAB_class" in node.attrs else (dirname(name), basename(name))
             for number, reference in enumerate(node[()].ravel()):
-                item, place = file[reference], f"{before}/{number}/{after}".rstrip("/")
-                inner: list[str] = []
-                if isinstance(item, h5py.Group):
-                    item.visit(inner.append)
-                yield from walk(place, item)
-                for label in inner:
-                    yield from walk(f"{place}/{label}", item[label])
+                yield from tree(f"{before}/{number}/{after}".rstrip("/"), file[reference])
         elif node.attrs.get("MATLAB_class") in (b"char", "char"):
             yield name, _variable((), np.dtype(str), partial(_read_text, node))
-        elif _is_data(node.dtype):
+        elif node.dtype.kind in "buifcSO" or _parts(node.dtype):
             shape = node.shape[::-1] if reverse else node.shape
             yield name, Stored(shape, partial(_read_hdf5, node, reverse), frames_last=reverse)
 
-    for name in ["", *names]:
-        if not name.startswith("#"):
-            yield from walk(name, file[name or "/"])
+    yield from tree("", file)
 
 
 def _npy_header(file: Any) -> tuple[tuple[int, ...], np.dtype]:
-    old = np.lib.format.read_magic(file) == (1, 0)
-    shape, _, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
-        file
-    )
-    return shape, dtype
+    old = npy_format.read_magic(file) == (1, 0)
+    return (npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0)(file)[::2]
 
 
 def _variable(shape: tuple[int, ...], dtype: np.dtype, read: Any, frames_last: bool = False) -> Stored:
-    @cache
     def whole() -> np.ndarray:
         check_size(shape, dtype.itemsize)
-        return np.asarray(read())
+        return _complex(read())
 
-    return Stored(shape, lambda where: _complex(whole()[where]), frames_last=frames_last)
+    return Stored(shape, decoded_once(whole), frames_last=frames_last)
 
 
 def _check_mat(data: memoryview, order: str) -> None:
@@ -150,19 +138,14 @@ def _walk_mat(name: str, value: Any) -> Variables:
         return
     if value.dtype.names:
         for number, item in enumerate(value.ravel("F")):
+            scope = f"{name}/{number}" if value.size > 1 else name
             for label in value.dtype.names:
-                yield from _walk_mat(
-                    f"{name}/{number}/{label}" if value.size > 1 else f"{name}/{label}", item[label]
-                )
+                yield from _walk_mat(f"{scope}/{label}", item[label])
     elif value.dtype.hasobject:
         for number, item in enumerate(value.ravel("F")):
             yield from _walk_mat(f"{name}/{number}", item)
     else:
         yield name, _variable(value.shape, value.dtype, lambda: value, frames_last=True)
-
-
-def _is_data(dtype: np.dtype) -> bool:
-    return dtype.kind in "buifcSO" or _parts(dtype) is not None
 
 
 def _parts(dtype: np.dtype) -> tuple[str, str] | None:

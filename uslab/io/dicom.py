@@ -12,6 +12,7 @@ import numpy as np
 from uslab.io.stored import FLIP_PATIENT, Selection, Stored, check_size, grey
 
 _SPATIAL_2D, _TISSUE, _CENTIMETRES = 1, 1, 3  # DICOM PS3.3 C.8.5.5
+_PIXEL_TAGS = {"PixelData", "FloatPixelData", "DoubleFloatPixelData"}
 
 
 @contextmanager
@@ -35,22 +36,32 @@ def read(path: Path, files: ExitStack) -> Stored:
     from pydicom import pixels, uid
 
     header = pydicom.dcmread(path, force=True, defer_size="1 MB")
-    if "Rows" not in header or not {"PixelData", "FloatPixelData", "DoubleFloatPixelData"} & set(
-        header.dir()
-    ):
+    if "Rows" not in header or not (tags := _PIXEL_TAGS & set(header.dir())):
         raise ValueError("it holds no DICOM pixel data: it is truncated, or a report, an index or a raw file")
+    frames = int(header.get("NumberOfFrames") or 1)
+    shape, pixel_bytes = (
+        (frames, header.Rows, header.Columns),
+        header.SamplesPerPixel * math.ceil(header.BitsAllocated / 8),
+    )
+    check_size(shape, pixel_bytes)
+    source: Any = header
     if "TransferSyntaxUID" not in header.file_meta:
         implicit = header.original_encoding[0]
         explicit = uid.ExplicitVRLittleEndian if header.original_encoding[1] else uid.ExplicitVRBigEndian
         header.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
-    frames = int(header.get("NumberOfFrames") or 1)
-    shape = (frames, header.Rows, header.Columns)
-    check_size(shape, header.SamplesPerPixel * math.ceil(header.BitsAllocated / 8))
+    elif frames > 1 and header.file_meta.TransferSyntaxUID in (
+        uid.ImplicitVRLittleEndian,
+        uid.ExplicitVRLittleEndian,
+    ):
+        # From a path pydicom reads just one frame, without seeing whether the rest of the loop is there.
+        data: Any = header.get_item(min(tags), keep_deferred=True)
+        if math.prod(shape) * pixel_bytes <= data.length <= path.stat().st_size - data.value_tell:
+            source = path
     assumed: list[str] = []
 
     @_discreet()
     def decode(index: int) -> np.ndarray:
-        values = pixels.pixel_array(header, index=index)  # YBR comes back as RGB
+        values = pixels.pixel_array(source, index=index)  # YBR comes back as RGB
         if header.PhotometricInterpretation == "PALETTE COLOR":
             values = pixels.apply_color_lut(values, header)
         if values.ndim == 3:
@@ -71,7 +82,8 @@ def read(path: Path, files: ExitStack) -> Stored:
             return decode(where[0])[where[1:]]
         return np.stack([decode(index)[where[1:]] for index in range(frames)[where[0]]])
 
-    ultrasound = header.get("Modality") in ("US", "IVUS") or "Ultrasound" in _storage_class(header)
+    storage = getattr(header.get("SOPClassUID"), "name", "")
+    ultrasound = header.get("Modality") in ("US", "IVUS") or "Ultrasound" in storage
     spacing = _spacing(header, assumed)
     stored = Stored(shape[frames == 1 :], frames_at, "bmode" if ultrasound else "image", picture=True)
     stored.spacing, stored.assumed = spacing, assumed
@@ -82,10 +94,6 @@ def read(path: Path, files: ExitStack) -> Stored:
         columns = np.c_[across * spacing[1] * 1e3, down * spacing[0] * 1e3, normal, np.array(position, float)]
         stored.affine = FLIP_PATIENT @ np.r_[columns, [[0, 0, 0, 1]]]
     return stored
-
-
-def _storage_class(header: Any) -> str:
-    return getattr(header.get("SOPClassUID"), "name", "")
 
 
 def _functional(header: Any, name: str, index: int = 0) -> Any:

@@ -185,9 +185,9 @@ def save(path: str | os.PathLike[str], value: Any) -> Path:
         raise ValueError(f"save takes a Frame, a result or a dict, not {type(value).__name__}")
     with atomic(path) as temporary, temporary.open("wb") as file:
         if suffix(path) == ".mat":
-            savemat(file, variables, long_field_names=True, do_compression=True)
+            savemat(file, variables, long_field_names=True)
         else:
-            np.savez_compressed(file, **dict(_flat(variables)))
+            np.savez(file, **dict(_flat(variables)))
     return path
 
 

@@ -1,7 +1,7 @@
 """Opening a file of any format, and finding the frame, the depth axis and the kind of signal in it."""
 
 import math
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -91,7 +91,7 @@ def locate(
     stored: Stored, index: Index, depth_axis: int | None, frame_axis: int | None, *, rf: bool = False
 ) -> Layout:
     """Decide which axes are depth, lines and frames, and note in `stored.assumed` what was not given."""
-    shape = stored.shape
+    shape, note = stored.shape, stored.assumed.append
     axes = [axis for axis, n in enumerate(shape) if n > 1]
     if len(axes) < 2:
         raise ValueError(f"its array of shape {shape} is not an image")
@@ -108,21 +108,17 @@ def locate(
     else:
         depth = _band_pass_axis(stored, ends[0] if stored.picture else free) if rf else -1
         if depth >= 0:
-            stored.assumed.append(f"Depth is axis {depth} of {shape}: only there is the spectrum band-pass.")
+            note(f"Depth is axis {depth} of {shape}: only there is the spectrum band-pass.")
         else:
             depth = ends[0][0]
             if rf or not stored.picture:
-                stored.assumed.append(
-                    f"Depth was taken to be axis {depth} of {shape}; depth_axis= overrides."
-                )
+                note(f"Depth was taken to be axis {depth} of {shape}; depth_axis= overrides.")
     plane = next((end for end in ends if depth in end and len(end) == 2), None)
     if plane is None:
         raise ValueError(f"axis {depth} of {shape} cannot be depth; check depth_axis= and frame_axis=")
     others = [axis for axis in axes if axis not in plane]
     if others and not stored.picture and frame_axis is None:
-        stored.assumed.append(
-            f"Frames were counted along axis {others[0]} of {shape}; frame_axis= overrides."
-        )
+        note(f"Frames were counted along axis {others[0]} of {shape}; frame_axis= overrides.")
     chosen = dict(zip(others, _frame(index, shape, others), strict=True))
     where = tuple(slice(None) if axis in plane else chosen.get(axis, 0) for axis in range(len(shape)))
     return Layout(depth, plane[plane[0] == depth], where)
@@ -142,14 +138,9 @@ def _frame(index: Index, shape: tuple[int, ...], axes: list[int]) -> Selection:
         if math.prod(shape) > MAX_STACK_VALUES:
             raise ValueError(f"its {total} frames are above the size limit for a stack; load them one by one")
         return (slice(None),) * len(axes)
-    if isinstance(index, int | np.integer) and -total <= index < total:
-        return tuple(map(int, np.unravel_index(index % total, counts))) if axes else ()
-    if (
-        isinstance(index, tuple)
-        and len(index) == len(axes)
-        and all(map(range.__contains__, map(range, counts), index))
-    ):
-        return tuple(map(int, index))
+    with suppress(IndexError, TypeError, ValueError):
+        flat = np.ravel_multi_index(index, counts) if isinstance(index, tuple) else range(total)[index]  # type: ignore[index]
+        return tuple(map(int, np.unravel_index(flat, counts)))
     wrong = "" if index is None else f", not {index!r}"
     raise ValueError(
         f"it holds {total} frame{'s' * (total > 1)} in an array of shape {shape};"
@@ -165,12 +156,12 @@ def _band_pass_axis(stored: Stored, axes: list[int]) -> int:
     """
     from scipy import fft
 
-    lines = 256 if len(axes) == 2 and len(stored.shape) == 2 else 48
     rise, chance = {-1: 0.0}, {-1: 0.0}
     for axis in [axis for axis in axes if stored.shape[axis] >= _SHORTEST_SIDE]:
+        lines = max(32, 2**16 // stored.shape[axis]) if len(stored.shape) == 2 else 48
+        counts = [lines if other in axes else 4 for other in range(len(stored.shape))]
         where = [
-            slice(None, None, math.ceil(n / (lines if other in axes else 4)))
-            for other, n in enumerate(stored.shape)
+            slice(None, None, math.ceil(n / count)) for n, count in zip(stored.shape, counts, strict=True)
         ]
         where[axis] = slice(4096)
         sample = np.moveaxis(np.asarray(stored.read(tuple(where)), float), axis, -1)

@@ -12,7 +12,7 @@ from uslab.files import atomic
 from uslab.frame import Frame, check_choice
 from uslab.io.frames import find_frame
 from uslab.io.layout import PICTURES, Layout, locate, open_stored, suffix
-from uslab.io.stored import FLIP_PATIENT, Stored, reading
+from uslab.io.stored import FLIP_PATIENT, Stored, reading, simple_itk
 from uslab.io.volumes import open_nifti
 
 Like = Frame | str | os.PathLike[str]
@@ -39,6 +39,14 @@ def load_mask(
 
     Any value but 0 is inside, in grey, RGB or RGBA. A file with several such values needs `label`.
     `mask_key` names its variable.
+
+    >>> import tempfile
+    >>> from uslab import save
+    >>> frame, labels = Frame(np.ones((2, 3)), "image"), np.array([[0, 1, 2], [2, 2, 0]])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     load_mask(save(f"{folder}/labels.mat", {"labels": labels}), frame, label=2).astype(int)
+    array([[0, 0, 1],
+           [1, 1, 0]])
     """
     path = Path(path).expanduser()
     image, layout = _image(like, options)
@@ -66,7 +74,7 @@ def _labelled(mask: np.ndarray, values: np.ndarray, label: float | None) -> np.n
     """Labels are counted in the whole file, because one slice may happen to hold only the wrong one."""
     if values.dtype.kind not in "buif" or not np.isfinite(values).all():
         raise ValueError("a mask must hold real, finite numbers")
-    labels = np.unique(values[values != 0].astype(float).round(3))
+    labels = np.unique(np.unique(values[values != 0]).astype(float).round(3))
     if (label is None and len(labels) > 1) or (label is not None and label not in labels):
         listed = ", ".join(f"{value:g}" for value in labels[:12]) or "none"
         blurred = f" ... ({len(labels)}: was it saved as JPEG, or resized?)" if len(labels) > 12 else ""
@@ -113,7 +121,11 @@ def _aligned(mask: Stored, image: Stored) -> np.ndarray:
 
 
 def mask_suffix(image: str | os.PathLike[str]) -> str:
-    """The format in which a mask keeps the geometry of this image."""
+    """The format in which a mask keeps the geometry of this image.
+
+    >>> mask_suffix("loop.dcm"), mask_suffix("photo.JPG")
+    ('.nii.gz', '.png')
+    """
     return _SUFFIXES.get(suffix(Path(image)), ".nii.gz")
 
 
@@ -123,13 +135,19 @@ def save_mask(path: str | os.PathLike[str], mask: np.ndarray, like: Like, **opti
     `like` and `options` are as in `load_mask`. The file has the size, axes, spacing, origin and direction of
     the image, so that a viewer lays one over the other; other frames are empty, and a PNG holds only this
     one. Nothing else is copied from the image's header.
+
+    >>> import tempfile
+    >>> frame = Frame(np.eye(4, 3), "image")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     int(load_mask(save_mask(f"{folder}/wall.png", frame.data > 0, frame), frame).sum())
+    3
     """
     path = Path(path).expanduser()
     ending = suffix(path)
     check_choice("the suffix", ending, (".nii", ".nii.gz", ".mha", ".npy", ".mat", ".png"))
     image, layout = _image(like, options)
     mask = np.asarray(mask)
-    if mask.shape != layout.shape(image) or not np.isin(mask, (0, 1)).all():
+    if mask.shape != layout.shape(image) or ((mask != 0) & (mask != 1)).any():
         raise ValueError(
             f"the mask must be boolean, of its frame's shape {layout.shape(image)}, not {mask.shape}"
         )
@@ -151,7 +169,8 @@ def save_mask(path: str | os.PathLike[str], mask: np.ndarray, like: Like, **opti
 
             Image.fromarray(values[layout.where] * 255).save(temporary, "PNG")
         elif ending == ".mha":
-            _write_metaimage(temporary, volume, affine)
+            with simple_itk() as sitk:
+                _write_metaimage(temporary, volume, affine, sitk)
         elif ending.startswith(".nii"):
             _write_nifti(temporary, volume, affine, like)
         elif ending == ".mat":
@@ -164,9 +183,7 @@ def save_mask(path: str | os.PathLike[str], mask: np.ndarray, like: Like, **opti
     return path
 
 
-def _write_metaimage(path: Path, values: np.ndarray, affine: np.ndarray) -> None:
-    import SimpleITK as sitk
-
+def _write_metaimage(path: Path, values: np.ndarray, affine: np.ndarray, sitk: Any) -> None:
     placed, size = FLIP_PATIENT @ affine, min(values.ndim, 3)
     axes, origin = np.eye(values.ndim), np.zeros(values.ndim)
     axes[:size, :size], origin[:size] = placed[:size, :size], placed[:size, 3]
@@ -192,5 +209,5 @@ def _write_nifti(path: Path, values: np.ndarray, affine: np.ndarray, like: Like)
         for name in original:
             if name.startswith(_NIFTI_GEOMETRY):
                 image.header[name] = original[name]
-    with gzip.open(path, "wb") if suffix(path) == ".nii.gz" else path.open("wb") as file:
+    with gzip.open(path, "wb", 1) if suffix(path) == ".nii.gz" else path.open("wb") as file:
         image.to_stream(file)

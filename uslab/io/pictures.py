@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from uslab.io.stored import Stored, check_size, grey
+from uslab.io.stored import Stored, check_size, decoded_once, grey, simple_itk
 
 Decoder = tuple[tuple[int, ...], Callable[[], np.ndarray]]  # the shape, and the values with channels last
 
@@ -21,7 +20,6 @@ def read(path: Path, files: ExitStack, mask: bool) -> Stored:
     shape, decode = (tiff and _tifffile(path, files, mask)) or _pillow(path, files, mask)
     assumed: list[str] = []
 
-    @cache
     def whole() -> np.ndarray:
         values = decode().reshape(*shape, -1)
         colour = values[..., :3] if values.shape[-1] >= 3 else values[..., :1]
@@ -30,7 +28,7 @@ def read(path: Path, files: ExitStack, mask: bool) -> Stored:
             return np.where(alpha > 0, level, 0) if level[alpha > 0].any() else alpha
         return level
 
-    return Stored(shape, lambda where: whole()[where], picture=True, assumed=assumed)
+    return Stored(shape, decoded_once(whole), picture=True, assumed=assumed)
 
 
 def _tifffile(path: Path, files: ExitStack, mask: bool) -> Decoder | None:
@@ -73,8 +71,7 @@ def _pillow(path: Path, files: ExitStack, mask: bool) -> Decoder:
 
     def decode() -> np.ndarray:
         if deep_colour:  # Pillow would keep only the upper 8 bits
-            import SimpleITK as sitk
-
+            sitk = files.enter_context(simple_itk())
             return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO=f"{image.format}ImageIO"))
         pages = [ImageOps.exif_transpose(image)] if camera else ImageSequence.Iterator(image)
         coded = ("CMYK", "YCbCr") if mask else ("CMYK", "YCbCr", "P")

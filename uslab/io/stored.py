@@ -1,10 +1,13 @@
 """What every reader returns: an array that is still in its file, and what the file says about it."""
 
+import locale
 import math
+import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +44,12 @@ class Stored:
         return self.read((slice(None),) * len(self.shape))
 
 
+def decoded_once(decode: Callable[[], np.ndarray]) -> Callable[[Selection], np.ndarray]:
+    """The `Stored.read` of a format that can only be decoded whole."""
+    whole = cache(decode)
+    return lambda where: whole()[where]
+
+
 def check_size(shape: tuple[int, ...], item_bytes: int) -> None:
     """Refuse a header that declares more than any real loop, before anything is allocated."""
     if (size := math.prod(map(int, shape)) * item_bytes) > MAX_FILE_BYTES:
@@ -56,6 +65,18 @@ def grey(colour: np.ndarray, assumed: list[str]) -> np.ndarray:
         return colour[..., 0]
     assumed.append("Colour was reduced to grey; any overlay is now part of the image.")
     return colour @ np.array([0.299, 0.587, 0.114])
+
+
+@contextmanager
+def simple_itk() -> Iterator[Any]:
+    """SimpleITK. It hands paths to C as UTF-8, which Windows takes for its own code page unless told."""
+    import SimpleITK
+
+    with ExitStack() as restore:
+        if sys.platform == "win32":
+            restore.callback(locale.setlocale, locale.LC_CTYPE, locale.setlocale(locale.LC_CTYPE))
+            locale.setlocale(locale.LC_CTYPE, ".UTF-8")
+        yield SimpleITK
 
 
 @contextmanager

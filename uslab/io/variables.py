@@ -105,7 +105,8 @@ def _beside(name: str, pattern: str, variables: dict[str, Stored], occupied: set
         if re.fullmatch(pattern, _plain(other))
         and (dirname(other) in groups or dirname(other) not in occupied)
     }
-    return {other: variables[other] for other in closeness if closeness[other] == max(closeness.values())}
+    closest = max(closeness.values(), default=None)
+    return {other: variables[other] for other in closeness if closeness[other] == closest}
 
 
 def _plain(name: str) -> str:

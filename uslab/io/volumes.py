@@ -4,13 +4,12 @@ import gzip
 import re
 import zlib
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from uslab.io.stored import FLIP_PATIENT, Stored, check_size, grey
+from uslab.io.stored import FLIP_PATIENT, Stored, check_size, decoded_once, grey, simple_itk
 
 _MILLIMETRES = {"meter": 1e3, "mm": 1.0, "micron": 1e-3, "unknown": 1.0}
 _PLUS_KINDS = {"RF_REAL": "rf", "BRIGHTNESS": "bmode"}
@@ -22,10 +21,15 @@ def open_nifti(path: Path, files: ExitStack) -> Any:
 
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     file = files.enter_context(opener(path, "rb"))
-    second = nibabel.Nifti2Header.may_contain_header(file.read(540))
+    version = (
+        nibabel.Nifti2Image
+        if nibabel.Nifti2Header.may_contain_header(file.read(540))
+        else nibabel.Nifti1Image
+    )
     file.seek(0)
     with nibabel.imageglobals.LoggingOutputSuppressor():
-        return (nibabel.Nifti2Image if second else nibabel.Nifti1Image).from_stream(file)
+        # Not mapped, because Windows locks a file for as long as it is.
+        return version.from_file_map(version.make_file_map({"image": file}), mmap=False)
 
 
 def nifti(path: Path, files: ExitStack) -> Stored:
@@ -34,13 +38,12 @@ def nifti(path: Path, files: ExitStack) -> Stored:
     header = image.header
     check_size(image.shape, header.get_data_dtype().itemsize)
 
-    @cache
     def whole() -> np.ndarray:
         values = np.asarray(image.dataobj).T
         image.dataobj.file_like.read(2**20)  # gzip compares its checksum only at the end
         return values
 
-    stored = Stored(image.shape[::-1], lambda where: whole()[where], picture=True)
+    stored = Stored(image.shape[::-1], decoded_once(whole), picture=True)
     unit = header.get_xyzt_units()[0]
     stored.spacing = _real_spacing(header.get_zooms()[:3], _MILLIMETRES[unit])
     if stored.spacing and unit == "unknown":
@@ -52,8 +55,7 @@ def nifti(path: Path, files: ExitStack) -> Stored:
 
 def metaimage(path: Path, files: ExitStack) -> Stored:
     """Includes the sequence files of the Plus toolkit, which name their signal and their depth axis."""
-    import SimpleITK as sitk
-
+    sitk = files.enter_context(simple_itk())
     reader = sitk.ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(str(path))
@@ -66,15 +68,12 @@ def metaimage(path: Path, files: ExitStack) -> Stored:
         raise ValueError("its samples are interleaved; combine I and Q into one complex array and save that")
     assumed: list[str] = []
 
-    @cache
     def whole() -> np.ndarray:
         values = sitk.GetArrayFromImage(reader.Execute())
         _check_inflation(path, values.nbytes)
         return grey(values, assumed) if components == 3 else values
 
-    stored = Stored(
-        shape, lambda where: whole()[where], _PLUS_KINDS.get(signal), picture=True, assumed=assumed
-    )
+    stored = Stored(shape, decoded_once(whole), _PLUS_KINDS.get(signal), picture=True, assumed=assumed)
     stored.spacing = _real_spacing(reader.GetSpacing()[:3], 1.0)
     if "N" in orientation:
         raise ValueError("its depth runs towards the probe; convert it to the orientation MF or FM first")
