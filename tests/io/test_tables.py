@@ -35,7 +35,7 @@ def test_points_read_the_same_however_they_were_saved(write, text, encoding):
 
 @pytest.mark.parametrize("separator", [" ", ",", ", ", ";", "\t"])
 def test_bare_numbers_need_their_order(write, separator):
-    path = write("Contour\n\n" + "\n".join(f"{x}{separator}{y}" for y, x in POINTS))
+    path = write("Contour of slice 2\n3\n" + "\n".join(f"{x}{separator}{y}" for y, x in POINTS))
     with pytest.raises(ValueError, match=r"line 3: .*order="):
         io.read_points(path)
     assert np.array_equal(io.read_points(path, order="xy", first_pixel=1), np.subtract(POINTS, 1))
@@ -61,6 +61,9 @@ def test_bare_numbers_need_their_order(write, separator):
         ("1,2\n3,4,5", "line 2: a point is two numbers"),
         ("1,2x\n3,4", "line 1"),
         ("1x,2\n3,4", "line 1"),
+        ("NaN,2\n3,4", "line 1"),
+        (",2.5\n3,4", "line 1"),
+        ("2.5,\n3,4", "line 1"),
         ("x (mm),y (mm)\n1,2", "line 1"),
         ("PK\x03\x04\x00\x00", "save a spreadsheet as CSV"),
     ],
@@ -115,6 +118,11 @@ def test_cases(write, tmp_path, pixels):
     ):
         with pytest.raises((ValueError, OSError), match=cause):
             case.frame()
+
+
+def test_a_patient_is_the_same_however_an_accent_was_typed(write):
+    one, other = io.read_cases(write("image,patient\na.png,Zo\u00eb\nb.png,Zoe\u0308\n"))
+    assert one.patient == other.patient
 
 
 def test_a_list_of_one_column_keeps_its_names_whole(write):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,7 +58,7 @@ class Case:
     @property
     def patient(self) -> str:
         """As the table gives it, and otherwise the case's name. It never comes from a header."""
-        return self.cells.get("patient") or self.name
+        return unicodedata.normalize("NFC", self.cells.get("patient") or self.name)  # é has two encodings
 
     @property
     def modality(self) -> str:

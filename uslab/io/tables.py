@@ -182,12 +182,20 @@ def _bare_points(text: str, order: str | None) -> Table:
             f"line {start}: these numbers may be x, y or row, column; put one of those headers"
             " above them, in pixels, or give order= 'xy' or 'rc'"
         )
-    rows = list(_split(text, delimiter))
-    for line, cells in rows:
-        # Neither a mistyped first point nor a header in millimetres may pass for a title.
-        if len(cells) != 2 if line >= start else re.search(r"^[+-]?\d.* |\b[mc]m\b", " ".join(cells)):
-            raise ValueError(f"line {line}: a point is two numbers in pixels, not {delimiter.join(cells)!r}")
-    return ["x", "y"] if order == "xy" else ["y", "x"], [row for row in rows if row[0] >= start], delimiter
+    rows = [row for row in _split(text, delimiter) if row[0] >= start]
+    # Neither a mistyped first point nor a header in millimetres may pass for a title. A count of points may.
+    doubtful = [
+        (line, cells)
+        for line, cells in top
+        if line < start
+        and cells != [str(len(rows))]
+        and re.search(r"^[+-]?\d.*;|^([^;]*;)?[+-]?[\d.,]+$|\b[mc]m\b", ";".join(cells))
+    ]
+    if wrong := doubtful or [row for row in rows if len(row[1]) != 2]:
+        raise ValueError(
+            f"line {wrong[0][0]}: a point is two numbers in pixels, not {delimiter.join(wrong[0][1])!r}"
+        )
+    return ["x", "y"] if order == "xy" else ["y", "x"], rows, delimiter
 
 
 def _columns(
