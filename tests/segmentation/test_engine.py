@@ -3,8 +3,9 @@ import pytest
 from scipy import ndimage
 from skimage.measure import find_contours
 
+from uslab.segmentation.discs import disc_sums
 from uslab.segmentation.ellipse import Ellipse
-from uslab.segmentation.energies import MODELS, RegionForce, disc_sums, evolve_region
+from uslab.segmentation.energies import MODELS, RegionForce, evolve_region
 from uslab.segmentation.engine import Band, dirac, evolve, heaviside, reinitialise
 
 SHAPE = (51, 67)
@@ -86,11 +87,11 @@ def test_rayleigh_overlap_is_the_integral_of_eq_6_20():
 
 @pytest.mark.parametrize("radius", [2.0, 5.0, 7.3, 80.0])
 def test_disc_sums_match_brute_force(radius):
-    weights, features = np.random.default_rng(0).random(SHAPE), np.dstack([speckle(1), speckle(2)])
+    weights, features = np.random.default_rng(0).random(SHAPE), np.array([speckle(1), speckle(2)])
     points, (rows, columns) = np.array([(0, 0), (50, 66), (3, 40), (25, 30)]), np.indices(SHAPE)
     discs = [np.hypot(rows - i, columns - j) < radius for i, j in points]
     assert np.allclose(
-        disc_sums(weights, features, points, radius), [weights[d] @ features[d] for d in discs]
+        disc_sums(weights, features, points, radius).T, [features[:, d] @ weights[d] for d in discs]
     )
 
 

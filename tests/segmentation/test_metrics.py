@@ -34,6 +34,15 @@ def test_hausdorff_agrees_with_scipy_and_is_symmetric():
     assert result == reverse
 
 
+def test_distances_run_between_scikit_images_contours_on_any_mask():
+    for first, second in np.random.default_rng(0).random((10, 2, 9, 13)) < 0.5:
+        a, b = metrics.outlines(first), metrics.outlines(second)
+        gaps = [
+            metrics.distance_to(target, np.concatenate(source)).max() for source, target in ((a, b), (b, a))
+        ]
+        assert score(first, second).hausdorff == pytest.approx(max(gaps))
+
+
 def test_identical_empty_and_broken_masks():
     wall = annulus(20, 30, center=(29, 61))
     same = score(255 * wall.astype(np.uint8), wall)

@@ -81,6 +81,42 @@ def test_a_sixth_point_just_outside_a_thick_wall_does_not_flatten_it(method, mod
 
 
 @both_methods
+@pytest.mark.parametrize("modality", ["echo", "mri"])
+@pytest.mark.parametrize("axes", [(34, 30), (46, 27)])
+def test_the_endocardial_click_may_come_anywhere(method, modality, axes):
+    frame, points, _ = phantom(modality, axes=axes)
+    proper = segment_myocardium(frame, points, modality, method)
+    assert proper.inner_click == 5
+    for place in (0, 3):
+        found = segment_myocardium(frame, np.insert(points[:5], place, points[5], axis=0), modality, method)
+        assert found.inner_click == place
+        assert np.array_equal(found.mask, proper.mask)
+
+
+def test_sloppy_clicks_in_order_are_left_alone(heart):
+    case, rng = heart[0], np.random.default_rng(2)
+    for _ in range(30):
+        points = simulate_clicks(case.endocardium, case.epicardium, case.frame.shape, rng=rng, error=6)
+        assert segment_myocardium(case.frame, points).inner_click == 5
+
+
+def test_two_clicks_on_the_endocardium_are_refused():
+    frame, _, _ = phantom(axes=(34, 34), wall=11)
+    points = (58, 75) + np.array([23, 23, 34, 34, 34, 34])[:, None] * ring.directions(
+        np.radians([30, 60, 0, 90, 180, 270])
+    )
+    with pytest.raises(ValueError, match="out of order"):
+        segment_myocardium(frame, points, "mri")
+
+
+@both_methods
+def test_one_click_is_refused_where_no_border_shows(method):
+    frame = Frame(np.random.default_rng(0).rayleigh(size=SHAPE), "envelope")
+    with pytest.raises(ValueError, match="six points"):
+        segment_myocardium(frame, (58, 75), "echo", method)
+
+
+@both_methods
 def test_any_clicks_on_noise_give_a_ring_or_a_clear_error(method):
     rng, rings = np.random.default_rng(1), 0
     for trial in range(40):
@@ -167,6 +203,7 @@ GOOD = np.array([*Ellipse((58, 75), (30, 30)).contour(5), (58, 95)])
         (GOOD * np.nan, "NaN"),
         ([(10 * k, 13 * k + k % 2) for k in range(1, 7)], "collinear"),
         ([*GOOD[:5], (2, 2)], "sixth"),
+        ([*GOOD[:5], (58, 117)], "sixth"),
     ],
 )
 def test_bad_points_are_named(points, cause):

@@ -49,7 +49,13 @@ SETS = {
 
 
 def folder() -> Path:
-    """Where the data lives: ``USLAB_DATA``, or else the user's cache folder. It need not exist."""
+    """Where the data lives: ``USLAB_DATA``, or else the user's cache folder. It need not exist.
+
+    Examples
+    --------
+    >>> isinstance(folder() / "rf_tissue", Path)
+    True
+    """
     if chosen := os.environ.get("USLAB_DATA"):
         return Path(chosen).expanduser()
     import pooch
@@ -58,7 +64,12 @@ def folder() -> Path:
 
 
 def available(name: str) -> bool:
-    """Whether every file of a set is present. Only `fetch` checks their hashes."""
+    """Whether every file of a set is present. Only `fetch` checks their hashes.
+
+    Examples
+    --------
+    >>> missing = [name for name in SETS if not available(name)]
+    """
     root = folder()
     return all((root / file).is_file() for file, _, _ in registered(name))
 
@@ -76,6 +87,11 @@ def fetch(names: Iterable[str] | str | None = None, *, progress: bool = False, t
     A file is kept only if its SHA-256 is the registered one; otherwise ValueError is raised. A failure of
     the network or the disk raises OSError, and a second call carries on from there. A complete folder is
     never written to, so it may be read-only. `timeout` is in seconds of silence from the server.
+
+    Examples
+    --------
+    >>> fetch("mri_sunnybrook") == folder()  # doctest: +SKIP
+    True
     """
     import pooch
     from tqdm.auto import tqdm

@@ -47,19 +47,38 @@ class Lesion:
 
 
 def mouse_liver() -> tuple[Frame, np.ndarray]:
-    """Four RF frames as one (4, 1536, 128) stack, and a boolean mask of tissue of the same shape."""
+    """Four RF frames as one (4, 1536, 128) stack, and a boolean mask of tissue of the same shape.
+
+    Examples
+    --------
+    >>> if available("rf_tissue"):
+    ...     frames, mask = mouse_liver()
+    ...     assert frames.data[mask].ndim == 1  # the samples of liver
+    """
     path = _present("rf_tissue") / "MouseLiverRF.mha"
     frames = load(path, "rf", index="all", depth_axis=2, sampling_frequency=60e6)
     return frames, load_mask(path.with_name("MouseLiverRF-label.mha"), path, index="all", depth_axis=2)
 
 
 def beef() -> Frame:
-    """One (2048, 241) RF frame of beef. Its spacing and sampling frequency are unknown."""
+    """One (2048, 241) RF frame of beef. Its spacing and sampling frequency are unknown.
+
+    Examples
+    --------
+    >>> if available("rf_tissue"):
+    ...     assert beef().shape == (2048, 241)
+    """
     return load(_present("rf_tissue") / "EyeRoundOverChuck_5.0MHz_20V.mha")
 
 
 def sunnybrook() -> list[Heart]:
-    """37 MRI slices of four patients, with their spacing."""
+    """37 MRI slices of four patients, with their spacing.
+
+    Examples
+    --------
+    >>> if available("mri_sunnybrook"):
+    ...     assert len({heart.patient for heart in sunnybrook()}) == 4
+    """
     hearts = []
     for path in _files("mri_sunnybrook", ".dcm"):
         inner, outer = (
@@ -71,7 +90,13 @@ def sunnybrook() -> list[Heart]:
 
 
 def echo_short_axis() -> list[Heart]:
-    """14 B-mode frames of seven subjects, 256 by 256 pixels of unknown size."""
+    """14 B-mode frames of seven subjects, 256 by 256 pixels of unknown size.
+
+    Examples
+    --------
+    >>> if available("echo_short_axis"):
+    ...     assert echo_short_axis()[0].mask.shape == (256, 256)
+    """
     coco = json.loads((_present("echo_short_axis") / "Val_annotations.json").read_bytes())
     names = {image["id"]: image["file_name"] for image in coco["images"]}
     traces = {(names[t["image_id"]], t["category_id"]): t["segmentation"] for t in coco["annotations"]}
@@ -86,7 +111,13 @@ def echo_short_axis() -> list[Heart]:
 
 
 def breast_lesions() -> list[Lesion]:
-    """Three malignant and three benign lesions, with their spacing."""
+    """Three malignant and three benign lesions, with their spacing.
+
+    Examples
+    --------
+    >>> if available("breast_lesions"):
+    ...     assert sum(lesion.malignant for lesion in breast_lesions()) == 3
+    """
     root = _present("breast_lesions")
     lesions = []
     for name, (millimetres, malignant) in _LESIONS.items():

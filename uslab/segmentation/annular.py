@@ -125,12 +125,12 @@ def evolve_wall(
         terms.append((settings.prior_weight, ShapeForce(replace(ellipses, printed=printed))))
 
     def force(band: Band) -> np.ndarray:
-        strayed = home[band.pixels] - band.phi[band.pixels]
-        total = unit * (settings.smoothing * band.curvature + tether[band.pixels] * strayed)
+        strayed = band.of(home) - band.of(band.phi)
+        total = unit * (settings.smoothing * band.curvature + band.of(tether) * strayed)
         for weight, term in terms:
             if weight:
                 value = term(band)
-                total += weight * value / (np.abs(value).max() or 1 if settings.scaling == "maximum" else 1)
+                total += value * (weight / (np.abs(value).max() or 1 if settings.scaling == "maximum" else 1))
         return total
 
     stiffness = max(0.6, settings.smoothing, settings.prior_weight, settings.tether)

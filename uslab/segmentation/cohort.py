@@ -43,6 +43,13 @@ def segment_cohort(
     A case that fails yields a row whose ``error`` says why, with Dice 0 if its reference could be read.
     Without points, clicks are simulated from the reference, or else there is one at the image's centre.
     `modality` serves the cases that name none; without either, it is guessed. The row says which.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> (row,) = segment_cohort([Case(Path("absent.png"), "lost", {})], rng=np.random.default_rng(0))
+    >>> row["case"], "absent.png" in row["error"]
+    ('lost', True)
     """
     check_choice("method", method, METHODS)
     check_choice("modality", modality, ("", *MODALITIES))

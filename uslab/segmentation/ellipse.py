@@ -1,8 +1,10 @@
 """An ellipse: its direct least-squares fit, its contour and its signed distance."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from uslab.frame import finite_array
 
@@ -30,41 +32,44 @@ class Ellipse:
 
         ``skimage.measure.EllipseModel`` gives the same, but in 0.26 it raises TypeError on some sets of five.
         """
-        points = finite_array("points", points).astype(float)
-        if points.ndim != 2 or points.shape[1] != 2 or len(np.unique(points @ (1, 1j))) < 5:
+        points = finite_array("points", points)
+        if points.ndim != 2 or points.shape[1] != 2 or not _five_distinct(points):
             raise ValueError("an ellipse needs five or more distinct (row, column) points")
-        mean = points.mean(axis=0)
-        scale = np.abs(points - mean).max()
-        y, x = (points - mean).T / scale
+        offsets = np.array(points.T, float, order="C")
+        mean = offsets.sum(axis=1) / len(points)
+        offsets -= mean[:, None]
+        scale = float(np.abs(offsets).max())
+        y, x = offsets / scale
         design = np.array([y * y, x * y, x * x, y, x, np.ones(len(x))])
         scatter = design @ design.T
-        if np.linalg.det(scatter[3:5, 3:5]) < 1e-12 * len(x) ** 2:
+        if scatter[3, 3] * scatter[4, 4] - scatter[3, 4] ** 2 < 1e-12 * len(x) ** 2:
             raise ValueError("the points are collinear, so no ellipse passes near them")
         # Eliminate the linear terms, which leaves a 3 by 3 eigenproblem under the constraint 4ac - b² = 1.
-        linear = -np.linalg.solve(scatter[3:, 3:], scatter[3:, :3])
+        # LAPACK is called directly because at this size numpy.linalg's checks cost more than the work.
+        linear = -lapack.dgesv(scatter[3:, 3:], scatter[3:, :3])[2]
         reduced = scatter[:3, :3] + scatter[:3, 3:] @ linear
-        vectors = np.linalg.eig(reduced[::-1] * [[0.5], [-1], [0.5]])[1].real
-        conic = vectors[:, np.argmax(4 * vectors[0] * vectors[2] - vectors[1] ** 2)]
-        conic = conic * np.copysign(1, conic[0])
-        (a, b, c), (d, e, f) = conic.tolist(), (linear @ conic).tolist()
-        if 4 * a * c - b * b < 1e-12:
+        vectors = lapack.dgeev(reduced[::-1] * [[0.5], [-1], [0.5]], compute_vl=False)[3].T.tolist()
+        conic = max(vectors, key=lambda abc: 4 * abc[0] * abc[2] - abc[1] ** 2)
+        a, b, c = conic if conic[0] > 0 else (-value for value in conic)
+        d, e, f = (linear @ (a, b, c)).tolist()
+        if (determinant := 4 * a * c - b * b) < 1e-12:
             raise ValueError("no ellipse fits these points")
-        center = np.array([b * e - 2 * c * d, b * d - 2 * a * e]) / (4 * a * c - b * b)
-        depth, spread = -f - (d * center[0] + e * center[1]) / 2, np.hypot(a - c, b)
-        long, short = (scale * np.sqrt(2 * depth / np.array([a + c - spread, a + c + spread]))).tolist()
-        row, column = (mean + scale * center).tolist()
-        return cls((row, column), (long, short), float(np.arctan2(-b, c - a) / 2 % np.pi))
+        row, column = (b * e - 2 * c * d) / determinant, (b * d - 2 * a * e) / determinant
+        depth, spread = -f - (d * row + e * column) / 2, math.hypot(a - c, b)
+        long, short = (scale * math.sqrt(2 * depth / (a + c + side * spread)) for side in (-1, 1))
+        center = float(mean[0] + scale * row), float(mean[1] + scale * column)
+        return cls(center, (long, short), math.atan2(-b, c - a) / 2 % math.pi)
 
     @property
     def rotation(self) -> np.ndarray:
         """The (2, 2) matrix whose rows are the directions of the axes."""
-        cosine, sine = np.cos(self.angle), np.sin(self.angle)
+        cosine, sine = math.cos(self.angle), math.sin(self.angle)
         return np.array([[cosine, sine], [-sine, cosine]])
 
     def contour(self, count: int = 128) -> np.ndarray:
         """(count, 2) points around the ellipse. The first is not repeated at the end."""
-        turn = np.linspace(0, 2 * np.pi, count, endpoint=False)
-        return self.center + (np.column_stack([np.cos(turn), np.sin(turn)]) * self.axes) @ self.rotation
+        turn = np.arange(count) * (2 * np.pi / count)
+        return self.center + np.array([np.cos(turn), np.sin(turn)]).T * self.axes @ self.rotation
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         """The Euclidean distance from (..., 2) points to the contour, negative inside."""
@@ -82,17 +87,21 @@ class Ellipse:
 
     def algebraic(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The conic of eq. 8.10 at (..., 2) points, at Fitzgibbon's scale, and its gradient's length."""
-        (long, short), cosine, sine = self.axes, np.cos(self.angle), np.sin(self.angle)
-        y, x = points[..., 0] - self.center[0], points[..., 1] - self.center[1]
-        along, across = (
-            (y * cosine + x * sine) ** 2 * (short / long),
-            (x * cosine - y * sine) ** 2 * (long / short),
-        )
-        return (along + across - long * short) / 2, np.sqrt(along * (short / long) + across * (long / short))
+        (long, short), turn = self.axes, self.rotation
+        local = turn @ points.reshape(-1, 2).T
+        local -= (turn @ self.center)[:, None]
+        weights = np.array([short / long, long / short])
+        value, slope = (np.array([weights / 2, weights**2]) @ (local * local)).reshape(2, *points.shape[:-1])
+        return value - long * short / 2, np.sqrt(slope)
 
     def distance_map(self, shape: tuple[int, ...]) -> np.ndarray:
         """The signed distance at every pixel of an image of this shape."""
         return self.distance(np.moveaxis(np.indices(shape), 0, -1))
+
+
+def _five_distinct(points: np.ndarray) -> bool:
+    """The first five nearly always are, which spares a search of the rest."""
+    return any(len(set(map(tuple, some.tolist()))) >= 5 for some in (points[:5], points))
 
 
 def _length(vectors: np.ndarray) -> np.ndarray:

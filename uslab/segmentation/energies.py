@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from uslab.frame import check_choice, finite_array
+from uslab.segmentation.discs import disc_sums
 from uslab.segmentation.engine import (
     Band,
     Evolution,
@@ -27,7 +27,7 @@ _TRACE = 1e-9
 
 
 class Region(NamedTuple):
-    """A region's area, (n, 1), and its means of k features, (n, k); n is 1 unless localized."""
+    """A region's area, (n,), and its means of k features, (k, n); n is 1 unless localized."""
 
     area: np.ndarray
     mean: np.ndarray
@@ -35,7 +35,7 @@ class Region(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """An image's (row, column, k) `features`, the `energy` of two regions, and the `force` on a pixel."""
+    """An image's (k, row, column) `features`, the `energy` of two regions, and the `force` on a pixel."""
 
     features: Callable[[np.ndarray], np.ndarray]
     energy: Callable[[Region, Region], np.ndarray] | None
@@ -68,7 +68,7 @@ def _power(envelope: np.ndarray) -> np.ndarray:
     """I²/2, whose mean is the Rayleigh σ² of eq. 8.3. The floor keeps σ² positive in a black region."""
     if envelope.min() < 0:
         raise ValueError("the Rayleigh models need an envelope, which cannot be negative")
-    return envelope[..., None] ** 2 / 2 + 1e-8 * np.mean(envelope**2) + 1e-100
+    return envelope[None] ** 2 / 2 + 1e-8 * np.mean(envelope**2) + 1e-100
 
 
 def _rayleigh_energy(inside: Region, outside: Region) -> np.ndarray:
@@ -96,8 +96,8 @@ def _bhattacharyya_force(power: np.ndarray, inside: Region, outside: Region) -> 
 def _kernels(image: np.ndarray, bins: int = 24) -> np.ndarray:
     """Each pixel's share of each bin, whose mean is a Gaussian kernel estimate of the histogram."""
     level = (image - image.min()) / (np.ptp(image) or 1) * (bins - 1)
-    shares = np.exp(-((level[..., None] - np.arange(bins)) ** 2) / 2) + 1e-4
-    return shares / shares.sum(axis=-1, keepdims=True)
+    shares = np.exp(-((level - np.arange(bins)[:, None, None]) ** 2) / 2) + 1e-4
+    return shares / shares.sum(axis=0)
 
 
 def _kernel_energy(inside: Region, outside: Region) -> np.ndarray:
@@ -112,11 +112,11 @@ def _kernel_force(share: np.ndarray, inside: Region, outside: Region) -> np.ndar
 
 
 MODELS = {
-    "chan-vese": Model(lambda image: image[..., None], _chan_vese_energy, _chan_vese_force),
+    "chan-vese": Model(lambda image: image[None], _chan_vese_energy, _chan_vese_force),
     "rayleigh": Model(_power, _rayleigh_energy, _rayleigh_force),
     "bhattacharyya": Model(_power, _bhattacharyya_energy, _bhattacharyya_force),
     "bhattacharyya-kernel": Model(_kernels, _kernel_energy, _kernel_force),
-    "dark-inside": Model(lambda image: image[..., None], None, _dark_inside_force),
+    "dark-inside": Model(lambda image: image[None], None, _dark_inside_force),
 }
 
 
@@ -146,37 +146,47 @@ class RegionForce:
             raise ValueError(f"radius must be at least 2 pixels, not {radius}")
         self.model, self.radius, self.pointwise = MODELS[model], radius, pointwise or radius is None
         features = self.model.features(image.astype(float))
-        self.features = np.dstack([np.ones(image.shape), features])
-        self.overall = features.mean(axis=(0, 1))
+        self.features = np.array([np.ones(image.shape), *features])
+        self.overall = features.mean(axis=(1, 2))[:, None]
+        everywhere = np.indices(image.shape).reshape(2, -1).T
+        self._both = self._sums(
+            np.ones(image.shape), everywhere
+        )  # the two regions together, which never change
 
-    def region(self, membership: np.ndarray, points: np.ndarray) -> Region:
-        """The statistics of a soft mask: over the image, or in the disc round each of (n, 2) `points`."""
-        if membership.shape != self.features.shape[:2]:
-            raise ValueError(f"phi has shape {membership.shape}, and the image {self.features.shape[:2]}")
+    def _sums(self, membership: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """(1 + k, n) areas and sums of a soft mask: over the image, or in discs round (n, 2) `points`."""
+        if membership.shape != self.features.shape[1:]:
+            raise ValueError(f"phi has shape {membership.shape}, and the image {self.features.shape[1:]}")
         if self.radius is None:
-            sums = np.tensordot(membership, self.features)[None]
-        else:
-            sums = disc_sums(membership, self.features, points, float(self.radius))
-        # An empty region borrows a trace of the image's mean, so that its own exists.
-        area = sums[:, :1] + _TRACE
-        return Region(area, (sums[:, 1:] + _TRACE * self.overall) / area)
+            return self.features.reshape(len(self.features), -1) @ membership.reshape(-1, 1)
+        return disc_sums(membership, self.features, points, self.radius)
 
     def energy(self, phi: np.ndarray, center: tuple[int, int] = (0, 0)) -> float:
         """The energy of the image or, if localized, of the disc round the pixel `center`."""
         if self.model.energy is None:
             raise ValueError("this model is a force without an energy")
-        regions = (self.region(heaviside(side * phi), np.array([center])) for side in (-1, 1))
+        if not all(0 <= at < size for at, size in zip(center, phi.shape, strict=True)):
+            raise ValueError(f"center {center} is outside the image of shape {phi.shape}")
+        regions = (self._region(self._sums(heaviside(side * phi), np.array([center]))) for side in (-1, 1))
         return float(self.model.energy(*regions).sum())
 
     def __call__(self, band: Band) -> np.ndarray:
-        inside, outside = self.region(band.inside, band.points), self.region(1 - band.inside, band.points)
+        sums = self._sums(band.inside, band.points)
+        both = self._both if self.radius is None else self._both.take(band.index, axis=1)
+        inside, outside = self._region(sums), self._region(both - sums)
         if self.pointwise:
-            force = self.model.force(self.features[..., 1:][band.pixels], inside, outside)
+            values = self.features[1:].reshape(len(self.overall), -1).take(band.index, axis=1)
+            force = self.model.force(values, inside, outside)
         else:  # These forces are affine in the features, so their sum needs only the mean on the contour.
-            contour = self.region(dirac(band.phi), band.points)
+            contour = self._region(self._sums(dirac(band.phi), band.points))
             force = contour.area * self.model.force(contour.mean, inside, outside)
         # Where the image is flat only rounding is left, which rescaling would turn into a force.
-        return (force * (np.abs(inside.mean - outside.mean) > _TRACE * np.abs(self.overall))).sum(axis=1)
+        return (force * (np.abs(inside.mean - outside.mean) > _TRACE * np.abs(self.overall))).sum(axis=0)
+
+    def _region(self, sums: np.ndarray) -> Region:
+        # An empty region borrows a trace of the image's mean, so that its own exists.
+        area = sums[0] + _TRACE
+        return Region(area, (sums[1:] + _TRACE * self.overall) / area)
 
 
 def saturate(force: Force, phi: np.ndarray, *, knee: float = 1.0) -> Force:
@@ -218,30 +228,3 @@ def evolve_region(
         max_steps=max_steps,
         keep=keep,
     )
-
-
-@numba.njit(cache=True)
-def disc_sums(weights: np.ndarray, features: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
-    """Sum weights × features over the disc |x - y| < radius round each point, a row of the disc at a time."""
-    rows, columns, count = features.shape
-    sums, running = np.zeros((count, len(points))), np.zeros((rows, columns + 1))
-    reach = int(np.ceil(radius)) - 1
-    half = np.empty(reach + 1, np.int64)
-    for offset in range(reach + 1):
-        half[offset] = int(np.ceil(np.sqrt(radius * radius - offset * offset))) - 1
-    # Unsigned indices spare numba its test for negative ones, which is much of the cost.
-    index = numba.uint64
-    for k in range(count):
-        for i in range(rows):
-            total = 0.0
-            for j in range(columns):
-                total += weights[i, j] * features[i, j, k]
-                running[i, index(j + 1)] = total
-        for n in range(len(points)):
-            row, j, total = points[n, 0], points[n, 1], 0.0
-            for i in range(max(row - reach, 0), min(row + reach + 1, rows)):
-                width, line = half[index(abs(i - row))], index(i)
-                left, right = index(max(j - width, 0)), index(min(j + width + 1, columns))
-                total += running[line, right] - running[line, left]
-            sums[k, n] = total
-    return sums.T

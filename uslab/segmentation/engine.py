@@ -4,6 +4,7 @@
 the engine integrates ∂φ/∂τ = δ(φ) F. So F = -(∂E/∂φ) / δ, and a positive force shrinks the inside.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -19,31 +20,50 @@ CYCLE = 3  # Steps between reinitialisations.
 
 
 def heaviside(phi: np.ndarray) -> np.ndarray:
-    """A smooth step. It replaces the arctangent of eq. 6.10, whose tails would reach beyond any band."""
-    ramp = np.clip(phi / WIDTH, -1, 1)
+    """A smooth step. It replaces the arctangent of eq. 6.10, whose tails would reach beyond any band.
+
+    Examples
+    --------
+    >>> heaviside(np.array([-2.0, 0, 2]))  # φ in pixels
+    array([0. , 0.5, 1. ])
+    """
+    ramp = np.minimum(np.maximum(phi / WIDTH, -1), 1)
     return 0.5 + ramp * (0.75 - 0.25 * ramp * ramp)
 
 
 def dirac(phi: np.ndarray) -> np.ndarray:
-    """The derivative of `heaviside`."""
+    """The derivative of `heaviside`, in 1/px.
+
+    Examples
+    --------
+    >>> round(float(dirac(np.arange(-2, 2, 0.01)).sum() * 0.01), 3)
+    1.0
+    """
     return np.maximum(1 - (phi / WIDTH) ** 2, 0) * (0.75 / WIDTH)
 
 
 class Band:
     """The pixels where δ(φ) > 0, with the geometry of φ at each.
 
-    `pixels` indexes an image, and `points` holds the same as (n, 2). `normal` is ∇φ/|∇φ|, `curvature` its
-    divergence κ, and `inside` the image H(-φ). `contour` holds points on the zero level just after a
-    reinitialisation, which is when priors refit their shape, and is None otherwise.
+    `index` holds their places in the flattened image, `pixels` the same as (rows, columns), and `points` as
+    (n, 2). `normal` is ∇φ/|∇φ|, `curvature` its divergence κ, and `inside` the image H(-φ). `contour` holds
+    points on the zero level just after a reinitialisation, when priors refit, and is None otherwise.
     """
 
     def __init__(self, phi: np.ndarray, contour: np.ndarray | None = None) -> None:
         self.phi, self.contour = phi, contour
-        self.pixels = np.divmod(np.flatnonzero(np.abs(phi) < WIDTH), phi.shape[1])
-        self.points = np.column_stack(self.pixels)
-        self.normal, self.curvature = _geometry(phi, self.points)
-        self.inside = (phi < 0).astype(float)
-        self.inside[self.pixels] = heaviside(-phi[self.pixels])
+        self.index = np.flatnonzero(np.abs(phi) < WIDTH)
+        rows = self.index // phi.shape[1]
+        self.pixels = rows, self.index - rows * phi.shape[1]
+        geometry = np.empty((3, len(rows)))
+        _geometry(np.ascontiguousarray(phi, float), *self.pixels, geometry)
+        self.points, self.normal, self.curvature = np.array(self.pixels).T, geometry[:2].T, geometry[2]
+        self.inside = (phi < 0).astype(float, order="C")
+        self.inside.ravel()[self.index] = heaviside(-self.of(phi))
+
+    def of(self, image: np.ndarray) -> np.ndarray:
+        """An image's values on the band."""
+        return image.take(self.index)
 
 
 Force = Callable[[Band], np.ndarray]
@@ -93,13 +113,14 @@ def evolve(
         phi = phi.copy()
         for step in range(CYCLE):
             band = Band(phi, contour if step == 0 else None)
-            speed = force(band) * dirac(phi[band.pixels]) / dirac(np.zeros(1))
+            speed = force(band) * dirac(band.of(phi)) * (WIDTH / 0.75)  # δ over its peak
             scale = time_step or MAX_MOVE / np.abs(speed).max(initial=1e-300)
-            phi[band.pixels] += np.clip(scale * speed, -MAX_MOVE, MAX_MOVE)
+            phi.ravel()[band.index] += (scale * speed).clip(-MAX_MOVE, MAX_MOVE)
         phi, contour = reinitialise(phi)
         # Look back over several cycles, so that flicker about a steady state does not count as motion.
         recent = states[-3:]
-        moved = np.abs(phi - recent[0])[np.abs(phi) < 1]
+        near = np.flatnonzero(np.abs(phi) < 1)
+        moved = np.abs(phi.take(near) - recent[0].take(near))
         history.append(moved.sum() / max(moved.size, 1) / (CYCLE * len(recent)))
         converged = bool(len(contour) and len(recent) == 3 and history[-1] < tolerance)
         states = [*(states if keep else recent), phi]
@@ -120,65 +141,90 @@ def reinitialise(phi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the signed distance to the zero level of `phi`, out to `REACH`, and (n, 2) points on that level.
 
     The thesis uses fast marching. In a band this narrow, exact distances to the contour cost no more.
+
+    Examples
+    --------
+    >>> phi, contour = reinitialise(np.tile(10 * (np.arange(6) - 1.5), (2, 1)))
+    >>> phi[0], contour
+    (array([-1.5, -0.5,  0.5,  1.5,  2.5,  3. ]), array([[0.5, 1.5]]))
     """
-    segments = _zero_segments(phi)
-    distance = _distance_to(segments, phi.shape[0], phi.shape[1], REACH)
-    return np.where(phi < 0, -distance, distance), (segments[:, 0] + segments[:, 1]) / 2
+    inside = phi < 0
+    corners = inside[:-1, :-1].view(np.uint8) + inside[:-1, 1:] + inside[1:, :-1] + inside[1:, 1:]
+    cells = np.flatnonzero(corners & 3 != 0)  # those with corners on both sides
+    ends = np.empty((4 * len(cells), 2))
+    segments = ends[: _crossings(np.ascontiguousarray(phi, float), cells, ends)].reshape(-1, 2, 2)
+    return _distance(segments, inside, REACH), (segments[:, 0] + segments[:, 1]) / 2
 
 
 def signed_distance(contours: list[np.ndarray], inside: np.ndarray, *, reach: float = REACH) -> np.ndarray:
-    """A level set with its zero on these closed (n, 2) contours, negative where the mask `inside` is true."""
+    """A level set with its zero on these closed (n, 2) contours, negative where the mask `inside` is true.
+
+    It is the distance to them in pixels, out to `reach`.
+
+    Examples
+    --------
+    >>> square = np.array([(0.5, 0.5), (0.5, 3.5), (3.5, 3.5), (3.5, 0.5)])
+    >>> signed_distance([square], np.pad(np.ones((3, 3), bool), 1))[2]
+    array([ 0.5, -0.5, -1.5, -0.5,  0.5])
+    """
     segments = np.concatenate([np.stack([c, np.roll(c, 1, axis=0)], axis=1) for c in contours], dtype=float)
-    distance = _distance_to(segments, inside.shape[0], inside.shape[1], float(reach))
-    return np.where(inside, -distance, distance)
+    return _distance(np.ascontiguousarray(segments), inside, reach)
 
 
-@numba.njit(cache=True)
-def _geometry(phi: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    normal, curvature = np.empty((len(points), 2)), np.empty(len(points))
-    for n in range(len(points)):
-        i, j = points[n, 0], points[n, 1]
-        up, down = max(i - 1, 0), min(i + 1, phi.shape[0] - 1)
-        left, right = max(j - 1, 0), min(j + 1, phi.shape[1] - 1)
+def _distance(segments: np.ndarray, inside: np.ndarray, reach: float) -> np.ndarray:
+    """The signed distance to (n, 2, 2) segments. Each is measured only in the box within `reach` of it."""
+    first, second = segments[:, 0], segments[:, 1]
+    corners = np.array([np.minimum(first, second) - reach + 1, np.maximum(first, second) + reach + 1])
+    squared = np.full(inside.shape, float(reach) ** 2)
+    _lower_to_segments(segments, corners.clip(0, inside.shape).astype(np.uint64), squared)
+    distance = np.sqrt(squared, out=squared)
+    return np.negative(distance, out=distance, where=inside)
+
+
+# The kernels allocate nothing and call no function, not even `min`: each call would be compiled as well.
+@numba.njit(cache=True, error_model="numpy")
+def _geometry(phi: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """Write the normal and the curvature at each pixel into the three rows of `out`."""
+    for n in range(len(rows)):
+        i, j = rows[n], columns[n]
+        up, down = i - (i > 0), i + (i < phi.shape[0] - 1)
+        left, right = j - (j > 0), j + (j < phi.shape[1] - 1)
         y, x = (phi[down, j] - phi[up, j]) / 2, (phi[i, right] - phi[i, left]) / 2
         yy, xx = phi[down, j] - 2 * phi[i, j] + phi[up, j], phi[i, right] - 2 * phi[i, j] + phi[i, left]
         xy = (phi[down, right] - phi[down, left] - phi[up, right] + phi[up, left]) / 4
-        slope = (x * x + y * y + 1e-6) ** 0.5
-        normal[n, 0], normal[n, 1] = y / slope, x / slope
+        flatness = 1 / math.sqrt(x * x + y * y + 1e-6)
+        curvature = (xx * y * y - 2 * x * y * xy + yy * x * x) * flatness * flatness * flatness
+        out[0, n], out[1, n] = y * flatness, x * flatness
         # A grid cannot hold a radius under one pixel.
-        curvature[n] = min(
-            max((xx * y * y - 2 * x * y * xy + yy * x * x) / (slope * slope * slope), -1.0), 1.0
-        )
-    return normal, curvature
+        out[2, n] = -1.0 if curvature < -1 else 1.0 if curvature > 1 else curvature
 
 
-@numba.njit(cache=True)
-def _zero_segments(phi: np.ndarray) -> np.ndarray:
-    """Marching squares: going round a cell, each two crossings of its sides make one segment."""
-    ends, count = np.empty((4 * phi.size, 2)), 0
-    for i in range(phi.shape[0] - 1):
-        for j in range(phi.shape[1] - 1):
-            if (phi[i, j] < 0) == (phi[i + 1, j] < 0) == (phi[i, j + 1] < 0) == (phi[i + 1, j + 1] < 0):
-                continue
-            y0, x0 = i + 1, j
-            for y1, x1 in ((i, j), (i, j + 1), (i + 1, j + 1), (i + 1, j)):
-                if (phi[y0, x0] < 0) != (phi[y1, x1] < 0):
-                    share = phi[y0, x0] / (phi[y0, x0] - phi[y1, x1])
-                    ends[count, 0], ends[count, 1] = y0 + share * (y1 - y0), x0 + share * (x1 - x0)
-                    count += 1
-                y0, x0 = y1, x1
-    return ends[:count].reshape(-1, 2, 2)
+@numba.njit(cache=True, error_model="numpy")
+def _crossings(phi: np.ndarray, cells: np.ndarray, ends: np.ndarray) -> int:
+    """Marching squares: going round a cell, each two crossings of its sides are the `ends` of one segment."""
+    count = 0
+    for cell in cells:
+        i, j = cell // (phi.shape[1] - 1), cell % (phi.shape[1] - 1)
+        y0, x0 = i + 1, j
+        for y1, x1 in ((i, j), (i, j + 1), (i + 1, j + 1), (i + 1, j)):
+            if (phi[y0, x0] < 0) != (phi[y1, x1] < 0):
+                share = phi[y0, x0] / (phi[y0, x0] - phi[y1, x1])
+                ends[count, 0], ends[count, 1] = y0 + share * (y1 - y0), x0 + share * (x1 - x0)
+                count += 1
+            y0, x0 = y1, x1
+    return count
 
 
-@numba.njit(cache=True)
-def _distance_to(segments: np.ndarray, rows: int, columns: int, reach: float) -> np.ndarray:
-    squared = np.full((rows, columns), reach * reach)
+@numba.njit(cache=True, error_model="numpy")
+def _lower_to_segments(segments: np.ndarray, boxes: np.ndarray, squared: np.ndarray) -> None:
+    """Lower each pixel of `squared` to its squared distance from any segment whose box holds it."""
     for n in range(len(segments)):
-        y0, x0, y1, x1 = segments[n, 0, 0], segments[n, 0, 1], segments[n, 1, 0], segments[n, 1, 1]
-        dy, dx = y1 - y0, x1 - x0
+        y0, x0 = segments[n, 0, 0], segments[n, 0, 1]
+        dy, dx = segments[n, 1, 0] - y0, segments[n, 1, 1] - x0
         inverse = 1 / (dy * dy + dx * dx + 1e-18)
-        for i in range(max(int(min(y0, y1) - reach + 1), 0), min(int(max(y0, y1) + reach + 1), rows)):
-            for j in range(max(int(min(x0, x1) - reach + 1), 0), min(int(max(x0, x1) + reach + 1), columns)):
-                along = min(max(((i - y0) * dy + (j - x0) * dx) * inverse, 0.0), 1.0)
-                squared[i, j] = min(squared[i, j], (i - y0 - along * dy) ** 2 + (j - x0 - along * dx) ** 2)
-    return np.sqrt(squared)
+        for i in range(boxes[0, n, 0], boxes[1, n, 0]):
+            for j in range(boxes[0, n, 1], boxes[1, n, 1]):
+                along = ((i - y0) * dy + (j - x0) * dx) * inverse
+                along = 0.0 if along < 0 else 1.0 if along > 1 else along
+                y, x = i - y0 - along * dy, j - x0 - along * dx
+                squared[i, j] = y * y + x * x if y * y + x * x < squared[i, j] else squared[i, j]

@@ -6,6 +6,16 @@ import numpy as np
 from scipy import ndimage
 
 from uslab.frame import check_choice
+from uslab.segmentation.ring import RAYS, sample_rays
+
+# Filters around the ring, as tables: each ray's six neighbours, and matrices that blur a little and a lot.
+_NEIGHBOURS = (np.arange(RAYS)[:, None] + np.arange(-3, 4)) % RAYS
+_NARROW = ndimage.convolve1d(np.eye(RAYS, dtype=np.float32), [0.2, 0.6, 0.2], mode="wrap")
+_WIDE = ndimage.gaussian_filter1d(np.eye(RAYS, dtype=np.float32), 4, mode="wrap")
+# `clarity` samples each ray at these shares of the radius from the endocardium, then of the wall's thickness.
+_ACROSS = np.r_[-0.12:-0.02:4j, 0.02:0.12:4j, np.zeros(8)]
+_THROUGH = np.r_[np.zeros(8), 0.2:0.8:8j]
+_FLAT = 1e-5  # a contrast this small, relative to the grey level, is the rounding of single precision
 
 
 @dataclass(frozen=True)
@@ -87,51 +97,62 @@ def choose_settings(modality: str, settings: str | Settings) -> Settings:
     return replace(SETTINGS[modality], clarity=(0, 1e-3)) if settings == "clean" else SETTINGS[modality]
 
 
+def smoothed_patch(
+    image: np.ndarray, center: np.ndarray, reach: float, gamma: float, blur: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The image within `reach` px of `center`, to the power `gamma` and blurred, and the centre on it."""
+    (top, left), (bottom, right) = np.maximum([center - reach, center + reach], 0).astype(int)
+    patch = image[top:bottom, left:right].astype(np.float32)
+    if gamma != 1:  # NumPy vectorises exp and log on more processors than it does powers.
+        patch = np.exp(gamma * np.log(patch + 1e-30))
+    return ndimage.gaussian_filter(patch, blur, truncate=2.5), center - (top, left)
+
+
 def border_scores(
-    profiles: np.ndarray, grid: np.ndarray, radii: np.ndarray, settings: Settings
+    profiles: np.ndarray, depth: np.ndarray, pool: np.ndarray, settings: Settings
 ) -> np.ndarray:
     """The log-likelihood, (2, rays, samples), that each border crosses each ray at each sample.
 
-    `profiles` are grey levels at the distances in `grid`, NaN off the image. The (2, rays) `radii` so far
-    show what blood and muscle look like, so neither gain nor polarity need be known.
+    `profiles` are grey levels, NaN off the image. `depth` runs from 0 to 1 across the wall found so far, and
+    `pool` marks the samples well inside it. They show what muscle and blood look like, so neither gain nor
+    polarity need be known.
     """
     seen = np.isfinite(profiles)
-    profiles = np.where(seen, profiles, profiles[seen].mean())
-    profiles = 0.6 * profiles + 0.2 * (np.roll(profiles, 1, axis=0) + np.roll(profiles, -1, axis=0))
-    depth = (grid - radii[0, :, None]) / (radii[1] - radii[0])[:, None]
+    profiles = _NARROW @ (profiles if seen.all() else np.where(seen, profiles, profiles[seen].mean()))
     middle = np.exp(-np.minimum(16 * (depth - 0.5) ** 2, 30))
-    muscle = (profiles * middle).sum(axis=1) / middle.sum(axis=1)
-    typical = np.sort(muscle)[len(muscle) // 2]
-    pool = np.sort(profiles[grid <= np.maximum(0.85 * radii[0], grid[:, 0])[:, None]])
+    muscle = np.vecdot(profiles, middle) / middle.sum(axis=1)
+    typical, pool = np.sort(muscle)[RAYS // 2], np.sort(profiles[pool])
     # Papillary muscles and clutter fill much of a cavity, so the blood is the extreme of it.
-    blood = pool[int(len(pool) * (0.97 if pool[len(pool) // 2] > muscle.mean() else 0.03))]
-    if abs(blood - typical) <= 1e-9 * abs(blood):
-        return np.zeros((2, *grid.shape))
-    nearby = ndimage.gaussian_filter1d(ndimage.median_filter(muscle, 7, mode="wrap"), 4, mode="wrap")
+    blood = pool[int(len(pool) * (0.97 if pool[len(pool) // 2] > muscle.sum() / RAYS else 0.03))]
+    if abs(blood - typical) <= _FLAT * abs(blood):
+        return np.zeros((2, *depth.shape), np.float32)
+    nearby = _WIDE @ np.sort(muscle[_NEIGHBOURS])[:, 3]
     muscle = (typical + settings.locality * (nearby - typical))[:, None]
     contrast = (blood - typical) * np.maximum((blood - muscle) / (blood - typical), 0.3)
     level = (profiles - muscle) / contrast
 
     past_cavity = depth > 0.3
-    like_blood = np.clip(level - settings.threshold, -settings.papillary, 1 - settings.threshold)
+    like_blood = (level - settings.threshold).clip(-settings.papillary, 1 - settings.threshold)
     like_muscle = settings.tolerance - np.minimum(np.abs(level), 0.5) * past_cavity
-    votes = np.stack([settings.regions[0] * like_blood, settings.regions[1] * like_muscle]) * seen
-    scores = np.cumsum(votes, axis=-1) - votes / 2
+    votes = np.array([settings.regions[0] * like_blood, settings.regions[1] * like_muscle]) * seen
+    scores = votes.cumsum(axis=-1) - votes / 2
 
-    slope = (level[:, 2:] - level[:, :-2]) / 2 * (seen[:, 2:] & seen[:, :-2])
+    slope = np.zeros_like(level)
+    slope[:, 1:-1] = (level[:, 2:] - level[:, :-2]) / 2 * (seen[:, 2:] & seen[:, :-2])
     rise, fall = np.maximum(slope, 0), np.maximum(-slope, 0)
-    leaves_muscle = (past_cavity & (level < settings.tolerance))[:, 1:-1]
-    for border, step, weight, scale in zip(
-        (0, 1, 1), (fall, rise, fall * leaves_muscle), settings.edges, settings.slopes, strict=True
-    ):
-        scores[border, :, 1:-1] += weight * np.tanh(step / scale)
+    steps = fall, rise, fall * (past_cavity & (level < settings.tolerance))
+    for border, step, weight, scale in zip((0, 1, 1), steps, settings.edges, settings.slopes, strict=True):
+        scores[border] += weight * np.tanh(step / scale)
     return scores
 
 
-def clarity(inside: np.ndarray, outside: np.ndarray, wall: np.ndarray) -> float:
-    """The median step across the endocardium over the texture along the wall's rays."""
-    whole = np.isfinite(np.hstack([inside, outside, wall])).all(axis=1)
-    if not whole.any():
+def clarity(image: np.ndarray, center: np.ndarray, radii: np.ndarray, size: float) -> float:
+    """The median step across the endocardium, over the texture along the rays in a wall of radius `size`."""
+    through = (radii[1] - radii[0])[:, None] * _THROUGH
+    samples = sample_rays(image, center, radii[0, :, None] + through + size * _ACROSS)
+    samples = samples[np.isfinite(samples).all(axis=1)]
+    if not len(samples):
         return 0.0
-    step = abs(np.median((outside - inside)[whole].mean(axis=1)))
-    return float(step / (wall[whole].std(axis=1).mean() + 1e-9))
+    steps = np.sort(samples @ np.sign(_ACROSS) / 4)
+    step = abs(steps[len(steps) // 2] + steps[(len(steps) - 1) // 2]) / 2
+    return float(step / (samples[:, _THROUGH > 0].std(axis=1).mean() + _FLAT * samples.max() + 1e-30))

@@ -13,6 +13,8 @@ from uslab.frame import finite_array
 from uslab.segmentation import ring
 from uslab.segmentation.metrics import distance_to, pixel_size
 
+__all__ = ["cavity_area", "cavity_volume", "ejection_fraction", "thickening", "wall_thickness"]
+
 
 def cavity_area(endocardium: np.ndarray, spacing: Any = None) -> float:
     """The area inside a closed contour.
@@ -31,7 +33,7 @@ def wall_thickness(endocardium: np.ndarray, epicardium: np.ndarray, spacing: Any
 
     Examples
     --------
-    >>> circle = ring.directions(ring.ANGLES)
+    >>> circle = ring.OUTWARD
     >>> float(wall_thickness(20 * circle, 28 * circle).mean().round(1))
     8.0
     """
@@ -39,9 +41,7 @@ def wall_thickness(endocardium: np.ndarray, epicardium: np.ndarray, spacing: Any
     if cavity_area(inner) >= cavity_area(outer):
         raise ValueError("the endocardium must lie inside the epicardium; are they swapped?")
     center = (inner.min(axis=0) + inner.max(axis=0)) / 2
-    return distance_to(
-        [outer], center + ring.radii_about(center, inner)[:, None] * ring.directions(ring.ANGLES)
-    )
+    return distance_to([outer], center + ring.radii_about(center, inner)[:, None] * ring.OUTWARD)
 
 
 def thickening(diastolic: Any, systolic: Any) -> np.ndarray:

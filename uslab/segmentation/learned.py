@@ -88,6 +88,14 @@ def register(
 
     ``"descent"`` is the thesis's gradient flow. Its one time step has to be short enough for the scale, which
     moves the contour a whole radius, so the shift takes thousands of them.
+
+    Examples
+    --------
+    >>> shape = learn_shape([(12 * ring.OUTWARD, 20 * ring.OUTWARD)])
+    >>> wall = 50 + np.vstack([18 * ring.OUTWARD, 30 * ring.OUTWARD])
+    >>> posed = register(shape.placed_on(52 + 28 * ring.OUTWARD), wall).shape
+    >>> round(float(1 / posed.pose[0]), 1)  # the wall's size over the shape's
+    1.5
     """
     check_choice("method", method, ("gauss-newton", "descent"))
     history: list[float] = []
@@ -110,7 +118,7 @@ def learn_shape(walls: Iterable[tuple[np.ndarray, np.ndarray]]) -> LearnedShape:
 
     Examples
     --------
-    >>> circle = ring.directions(ring.ANGLES)
+    >>> circle = ring.OUTWARD
     >>> shape = learn_shape([(6 * circle, 10 * circle), (50 + 18 * circle, 50 + 30 * circle)])
     >>> np.hypot(*shape.contours.T).mean(axis=0).round()
     array([12., 20.])

@@ -1,7 +1,8 @@
 """Dice coefficient, Hausdorff distance and root mean square distance (Alessandrini 8.22 to 8.24)."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -15,15 +16,31 @@ from uslab.frame import finite_array
 class Score:
     """How well a region matches its reference. Distances are in the units of the spacing, or in pixels.
 
-    `endocardium` and `epicardium` score each filled border alone. They are None unless both regions
-    are one closed ring.
+    `endocardium` and `epicardium` score each filled border alone, when they are first read. They are None
+    unless both regions are one closed ring.
     """
 
     dice: float
     hausdorff: float
     rmsd: float
-    endocardium: "Score | None" = None
-    epicardium: "Score | None" = None
+    _masks: tuple[np.ndarray, ...] = field(default=(), repr=False, compare=False)
+    _spacing: Any = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def endocardium(self) -> "Score | None":
+        """The score of the two cavities."""
+        return score(self._cavities[0], self._cavities[1], self._spacing) if self._cavities else None
+
+    @cached_property
+    def epicardium(self) -> "Score | None":
+        """The score of the two rings with their cavities filled."""
+        filled = [wall | hole for wall, hole in zip(self._masks, self._cavities, strict=False)]
+        return score(filled[0], filled[1], self._spacing) if filled else None
+
+    @cached_property
+    def _cavities(self) -> list[np.ndarray]:
+        holes = [hole for hole in map(cavity, self._masks) if hole is not None]
+        return holes if len(holes) == 2 else []
 
 
 def score(mask: np.ndarray, reference: np.ndarray, spacing: tuple[float, float] | None = None) -> Score:
@@ -50,40 +67,88 @@ def score(mask: np.ndarray, reference: np.ndarray, spacing: tuple[float, float] 
         raise ValueError("the reference is empty")
     if not mask.any():
         return Score(0.0, np.inf, np.inf)
-    box = ndimage.find_objects((mask | reference).view(np.uint8))[0]
-    pair = [np.pad(region[box], 1) for region in (mask, reference)]
-    ours, theirs = ([contour * step for contour in outlines(region)] for region in pair)
-    borders = []
-    cavities = [cavity(region) for region in pair]
-    if cavities[0] is not None and cavities[1] is not None:
-        borders = [
-            Score(_dice(cavities[0], cavities[1]), *_distances(ours[1:], theirs[1:])),
-            Score(_dice(pair[0] | cavities[0], pair[1] | cavities[1]), *_distances(ours[:1], theirs[:1])),
-        ]
-    return Score(_dice(*pair), *_distances(ours, theirs), *borders)
+    either = mask | reference
+    rows, columns = (np.flatnonzero(either.any(axis=axis)) for axis in (1, 0))
+    pair = tuple(
+        _framed(each[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]) for each in (mask, reference)
+    )
+    ours, theirs = (_Outline.of(each, step) for each in pair)
+    (far, typical), (far_back, typical_back) = ours.distances_to(theirs), theirs.distances_to(ours)
+    overlap, *sizes = (np.count_nonzero(each) for each in (pair[0] & pair[1], *pair))
+    return Score(
+        float(2 * overlap / sum(sizes)), max(far, far_back), (typical + typical_back) / 2, pair, step
+    )
+
+
+class _Outline(NamedTuple):
+    """A mask's border as (n, 2) corners, and the (n,) indices of the corner that follows each."""
+
+    corners: np.ndarray
+    following: np.ndarray
+
+    @classmethod
+    def of(cls, mask: np.ndarray, step: np.ndarray) -> "_Outline":
+        """Marching squares: the polygons of `outlines`, without the slow work of putting them in order."""
+        width, flat = mask.shape[1], mask.ravel()
+        around = np.array([0, 1, width + 1, width])  # a cell's four pixels, clockwise
+        inside = sum(flat.view(np.uint8)[at : at + flat.size - width - 1] for at in around)
+        pixels = np.flatnonzero(inside & 3 != 0)[:, None] + around
+        here, after = flat[pixels], np.roll(pixels, -1, axis=1)
+        # A segment cuts off each run of background pixels. Going round, it starts where the run does.
+        cell, start = np.nonzero(here & ~flat[after])
+        end = (start + 1 + here[cell[:, None], (start[:, None] + (2, 3, 4)) % 4].argmax(axis=1)) % 4
+        # A corner is named by the sum of the two pixels that it lies between, on a grid twice as fine.
+        sides = pixels + after + 2 * width * (pixels // width + after // width)
+        names, ends = sides[cell, start], sides[cell, end]
+        order = np.argsort(names)
+        corners = np.array(np.divmod(names, 3 * width)).T * (step / 2)
+        return cls(corners, order[np.searchsorted(names, ends, sorter=order)])
+
+    def distances_to(self, other: "_Outline") -> tuple[float, float]:
+        """The largest distance from this border to another, and the root mean square along its length."""
+        distance = _to_segments(other.corners, other.corners[other.following], self.corners)
+        length = np.hypot(*(self.corners[self.following] - self.corners).T)
+        squares = (distance**2 + distance[self.following] ** 2) / 2
+        return float(distance.max()), float(np.sqrt(squares @ length / length.sum()))
 
 
 def outlines(mask: np.ndarray) -> list[np.ndarray]:
-    """The closed sub-pixel contours of a mask, from the top down, so a ring's outer one is first."""
+    """The closed sub-pixel contours of a mask, from the top down, so a ring's outer one is first.
+
+    Examples
+    --------
+    >>> sorted(outlines(np.ones((1, 1), bool))[0].tolist())
+    [[-0.5, 0.0], [0.0, -0.5], [0.0, 0.5], [0.5, 0.0]]
+    """
     return [contour[:-1] - 1 for contour in find_contours(np.pad(mask, 1), 0.5, fully_connected="high")]
 
 
 def cavity(mask: np.ndarray) -> np.ndarray | None:
     """The hole in a mask that is one closed ring, and None for any other mask."""
-    background, count = ndimage.label(~np.pad(mask, 1))
+    background, count = ndimage.label(~_framed(mask))
     is_ring = count == 2 and ndimage.label(mask, np.ones((3, 3)))[1] == 1
     return background[1:-1, 1:-1] == 2 if is_ring else None
 
 
 def distance_to(contours: list[np.ndarray], points: np.ndarray) -> np.ndarray:
-    """How far each of (n, 2) points is from the nearest of some closed, finely sampled contours."""
-    corners = np.concatenate(contours)
-    edges = np.concatenate([np.roll(contour, -1, axis=0) for contour in contours]) - corners
-    # Project each point on the few edges whose middles are nearest.
-    near = KDTree(corners + edges / 2).query(points, k=min(4, len(corners)))[1]
-    offset, edge = points[:, None] - corners[near], edges[near]
-    along = np.clip(np.vecdot(offset, edge) / np.maximum(np.vecdot(edge, edge), 1e-300), 0, 1)
-    return np.linalg.norm(offset - along[..., None] * edge, axis=-1).min(axis=1)
+    """How far each of (n, 2) points is from the nearest of some closed, finely sampled contours.
+
+    Examples
+    --------
+    >>> distance_to([np.array([(0.0, 0), (0, 4), (4, 4), (4, 0)])], np.array([(1, 2), (7, 8)]))
+    array([1., 5.])
+    """
+    ends = np.concatenate([np.roll(contour, -1, axis=0) for contour in contours])
+    return _to_segments(np.concatenate(contours), ends, np.asarray(points, float))
+
+
+def _to_segments(starts: np.ndarray, ends: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Project each point on the few segments whose middles are nearest."""
+    tree = KDTree((starts + ends) / 2, balanced_tree=False, compact_nodes=False)
+    near = tree.query(points, k=min(4, len(starts)))[1].T.copy()
+    offset, edge = points @ (1, 1j) - (starts @ (1, 1j))[near], ((ends - starts) @ (1, 1j))[near]
+    along = ((offset * edge.conj()).real / (edge.real**2 + edge.imag**2 + 1e-300)).clip(0, 1)
+    return np.abs(offset - along * edge).min(axis=0)
 
 
 def pixel_size(spacing: Any) -> np.ndarray:
@@ -100,19 +165,11 @@ def _binary(name: str, values: np.ndarray) -> np.ndarray:
         raise ValueError(f"the {name} must be a 2-D array, not shape {array.shape}")
     if array.dtype != bool and len(np.unique(finite_array(name, array)[array != 0])) > 1:
         raise ValueError(f"the {name} holds several labels or grey levels; pick one, as in labels == 2")
-    return array != 0
+    return array.astype(bool, copy=False)
 
 
-def _dice(first: np.ndarray, second: np.ndarray) -> float:
-    return float(2 * (first & second).sum() / (first.sum() + second.sum()))
-
-
-def _distances(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[float, float]:
-    """The Hausdorff distance and the RMSD between two sets of closed contours."""
-    largest, typical = [], []
-    for source, target in ((first, second), (second, first)):
-        distance = distance_to(target, np.concatenate(source))
-        arc = np.concatenate([np.hypot(*(np.roll(c, -1, axis=0) - np.roll(c, 1, axis=0)).T) for c in source])
-        largest.append(distance.max())
-        typical.append(np.sqrt(np.average(distance**2, weights=arc)))
-    return float(max(largest)), float(np.mean(typical))
+def _framed(mask: np.ndarray) -> np.ndarray:
+    """A mask with one pixel of background all round."""
+    framed = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2), bool)
+    framed[1:-1, 1:-1] = mask
+    return framed

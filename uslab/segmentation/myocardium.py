@@ -9,9 +9,11 @@ from skimage.transform import resize
 from uslab import imaging
 from uslab.frame import KINDS, Frame, check_choice, check_frame
 from uslab.segmentation import ring
+from uslab.segmentation.cavity import search_cavity
+from uslab.segmentation.clicks import check_points, endocardial_click
 from uslab.segmentation.evidence import choose_settings
-from uslab.segmentation.radial import search_around, search_wall
-from uslab.segmentation.start import Start, check_points, find_cavity, place_sixth, six_point_start
+from uslab.segmentation.radial import search_wall
+from uslab.segmentation.start import six_point_start
 
 MODALITIES = ("echo", "mri", "photo")
 METHODS = ("radial", "level-set")
@@ -28,7 +30,8 @@ class Segmentation:
     `endocardium` and `epicardium` are (n, 2) closed contours in (row, column) pixels, with the first point
     not repeated. Only the radial method gives `band`, the (2, n) standard deviation in pixels of each of
     their points along its ray, and `trust`, the image's share of the answer from 0 to 1. `history` is the
-    level set's, or how far each radial pass moved the contours.
+    level set's, or how far each radial pass moved the contours. `inner_click` is the index of the one of
+    six points that was taken to be on the endocardium.
     """
 
     mask: np.ndarray
@@ -39,27 +42,32 @@ class Segmentation:
     trust: float | None
     converged: bool
     history: Any
+    inner_click: int | None
 
 
 def prepare(frame: Frame, modality: str) -> np.ndarray:
     """The image that the methods see, free of gain: a linear envelope of mean 1 for echo, else 0 to 1.
 
     A B-mode frame with negative values is taken to be in dB. A scanner's grey levels are taken to span 50 dB.
+
+    Examples
+    --------
+    >>> prepare(Frame(np.array([[-20.0, 0]]), "bmode"), "echo").round(2)
+    array([[0.18, 1.82]])
     """
     check_frame(frame, *KINDS)
     check_choice("modality", modality, MODALITIES)
     if frame.geometry == "polar":
         raise ValueError("the frame is polar, where a heart is not a ring; scan-convert it first")
-    compressed = frame.kind in ("bmode", "image")
-    image = (frame if compressed else imaging.envelope(frame)).data.astype(float)
+    image = np.asarray((imaging.envelope(frame) if frame.kind in ("rf", "iq") else frame).data, float)
     low, high = image.min(), image.max()
     span = high - low or 1.0
     if modality != "echo":
         return (image - low) / span
-    if compressed:
+    if frame.kind in ("bmode", "image"):
         in_decibels = frame.kind == "bmode" and low < 0
-        image = np.exp((image - high) * (1 if in_decibels else _DISPLAY_RANGE / span) * (np.log(10) / 20))
-    return image / image.mean() if image.any() else image + 1
+        image = np.exp((image - high) * (np.log(10) / 20 * (1 if in_decibels else _DISPLAY_RANGE / span)))
+    return image / mean if (mean := image.mean()) else image + 1
 
 
 def segment_myocardium(
@@ -73,7 +81,8 @@ def segment_myocardium(
         Of any kind and gain. Pixels may be oblong if the frame has a spacing.
     points : (6, 2) or (1, 2) array
         (row, column) pixels: five spread around the epicardium and then one on the endocardium, or one in
-        the cavity. One click needs a visible border, and dark blood for echo or bright blood for MRI.
+        the cavity. If another of the six is clearly the endocardial one, it is taken as such. One click needs
+        dark blood for echo or bright blood for MRI, and raises ValueError unless a clear border surrounds it.
     modality : {"echo", "mri", "photo"}
     method : {"radial", "level-set"}
         Our search along rays, or the level set of Alessandrini's chapter 8.
@@ -98,35 +107,33 @@ def segment_myocardium(
             f"an image of {frame.shape} pixels, spaced {frame.spacing}, is too narrow for a ring"
         )
     points = (points + 0.5) * zoom - 0.5
-    if len(points) == 1:
-        circles = find_cavity(image, points[0], modality)
-        inner, outer = ring.contours(circles[0], circles[1][:, None] * np.ones(ring.RAYS))
-        start = Start(inner, outer, ring.wall_mask(inner, outer, image.shape))
-    else:
-        start = six_point_start(points, image.shape)
+    if method == "radial":
+        for name in options:
+            check_choice("a radial option", name, ("settings", "click_error"))
+    settings = choose_settings(modality, options.pop("settings", "default"))
 
     wall: Any
-    if method == "level-set":
+    if len(points) == 1:
+        inner_click = None
+        start, wall = search_cavity(image, points[0], modality, settings)
+    else:
+        start = six_point_start(points, image.shape)
+        if (inner_click := endocardial_click(image, points, settings)) != 5:
+            start = six_point_start(
+                np.vstack([np.delete(points, inner_click, 0), points[inner_click]]), image.shape
+            )
+        if method == "radial":
+            wall = search_wall(image, start.points, settings, **options)
+
+    if method == "radial":
+        borders, trust = ring.contours(wall.center, wall.radii), wall.trust
+        band = wall.deviation * np.hypot(*(ring.OUTWARD / zoom).T)
+    else:
         # Imported here because it loads numba, which takes longer than a hundred radial searches.
         from uslab.segmentation.annular import evolve_wall
 
-        wall = evolve_wall(image, start, modality, **options)
-        borders, band, trust = (
-            ring.ring_of_level_set(wall.phi, start.endocardium, start.epicardium),
-            None,
-            None,
-        )
-    else:
-        for name in options:
-            check_choice("a radial option", name, ("settings", "click_error"))
-        settings = choose_settings(modality, options.pop("settings", "default"))
-        if len(points) == 1:
-            wall = search_around(image, *circles, settings)
-        else:
-            points[5] = place_sixth(points, image.shape)[1]
-            wall = search_wall(image, points, settings, **options)
-        borders, trust = ring.contours(wall.center, wall.radii), wall.trust
-        band = wall.deviation * np.hypot(*(ring.directions(ring.ANGLES) / zoom).T)
+        wall, band, trust = evolve_wall(image, start, modality, **options), None, None
+        borders = ring.ring_of_level_set(wall.phi, start.endocardium, start.epicardium)
 
     first = start.mask
     if image.shape != frame.shape:
@@ -134,7 +141,7 @@ def segment_myocardium(
         first = ring.wall_mask(inner, outer, frame.shape)
     inner, outer = _on_frame(borders, zoom, frame.shape)
     mask = ring.wall_mask(inner, outer, frame.shape)
-    return Segmentation(mask, first, inner, outer, band, trust, wall.converged, wall.history)
+    return Segmentation(mask, first, inner, outer, band, trust, wall.converged, wall.history, inner_click)
 
 
 def _square_pixels(

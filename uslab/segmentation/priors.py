@@ -4,7 +4,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from uslab.segmentation.energies import disc_sums
+from uslab.segmentation.discs import disc_sums
 from uslab.segmentation.engine import Band, dirac
 
 
@@ -30,8 +30,10 @@ class ShapeForce:
     def __call__(self, band: Band) -> np.ndarray:
         if band.contour is not None:
             self.shape = self.shape.refit(band.contour)
-        nudge = 1e-4
-        psi, ahead = self.shape.psi(np.stack([band.points, band.points + nudge * band.normal]))
+        nudge, here = 1e-4, band.points.T
+        psi, ahead = self.shape.psi(np.concatenate([here, here + nudge * band.normal.T], axis=1).T).reshape(
+            2, -1
+        )
         return 2 * psi * (ahead - psi) / nudge + psi**2 * band.curvature
 
 
@@ -44,9 +46,9 @@ def collision_force(
     border outwards, as curvature flow run backwards would. The repair acts only where the imbalance
     (A_in - A_out) / (A_in + A_out) is more than `allowance` below that of a straight, thick wall.
     """
-    weights = np.dstack([2 * band.inside - 1, dirac(band.phi) if printed else np.ones(band.phi.shape)])
-    excess, total = disc_sums(np.ones(band.phi.shape), weights, band.points, float(radius)).T
+    features = np.array([2 * band.inside - 1, dirac(band.phi) if printed else np.ones(band.phi.shape)])
+    excess, total = disc_sums(np.ones(band.phi.shape), features, band.points, radius)
     if printed:
         return 2 * total * excess
-    straight = -4 / np.pi * band.phi[band.pixels] / radius  # The disc is centred off the border by φ.
+    straight = -4 / np.pi * band.of(band.phi) / radius  # The disc is centred off the border by φ.
     return np.minimum(excess / total - straight + allowance, 0)

@@ -25,17 +25,20 @@ Variant = Callable[[Heart, np.ndarray], np.ndarray]
 
 
 def start_only(case: Heart, points: np.ndarray) -> np.ndarray:
-    """The variant that stops at the six-point start."""
+    """The variant that stops at the six-point start. See `run_study` for an example."""
     return six_point_start(points, case.frame.shape).mask
 
 
 def method(modality: str, method: str = "radial", **options: Any) -> Variant:
-    """The variant that calls `segment_myocardium` with these options."""
+    """The variant that calls `segment_myocardium` with these options. See `run_study` for an example."""
     return lambda case, points: segment_myocardium(case.frame, points, modality, method, **options).mask
 
 
 def image_off(modality: str, method: str = "radial", **options: Any) -> Variant:
-    """The control that runs a method on a blank image, to show what its prior does alone."""
+    """The control that runs a method on a blank image, to show what its prior does alone.
+
+    See `run_study` for an example.
+    """
 
     def variant(case: Heart, points: np.ndarray) -> np.ndarray:
         blank = Frame(np.ones(case.frame.shape), "image", case.frame.spacing)
@@ -44,17 +47,26 @@ def image_off(modality: str, method: str = "radial", **options: Any) -> Variant:
     return variant
 
 
-def measure(mask: np.ndarray, reference: np.ndarray, spacing: Any = None) -> dict[str, Any]:
-    """The scores of a wall and of each border, as one row of a table.
+def measure(
+    mask: np.ndarray, reference: np.ndarray, spacing: Any = None, *, borders: bool = True
+) -> dict[str, Any]:
+    """The scores of a wall, and of each of its `borders`, as one row of a table.
 
     An empty mask has `failed`: its Dice is 0 and its distances are the reference's width, so that it
     counts in a mean. A mask that is not one closed ring is `broken`, and has no scores for its borders.
+
+    Examples
+    --------
+    >>> row = measure(np.zeros((4, 9), bool), np.ones((4, 9), bool), borders=False)
+    >>> row["failed"], row["dice"], int(row["hausdorff"])
+    (True, 0.0, 8)
     """
     result = score(mask, reference, spacing)
-    width = (np.ptp(np.argwhere(reference), axis=0) * (1 if spacing is None else spacing)).max()
-    failed = not mask.any()
-    row = {name: width if failed and name != "dice" else getattr(result, name) for name in METRICS}
-    for border in ("endocardium", "epicardium"):
+    row, failed = {name: getattr(result, name) for name in METRICS}, not mask.any()
+    if failed:
+        width = (np.ptp(np.argwhere(reference), axis=0) * (1 if spacing is None else spacing)).max()
+        row |= {"hausdorff": width, "rmsd": width}
+    for border in ("endocardium", "epicardium") if borders else ():
         row |= {f"{border} {name}": getattr(getattr(result, border), name, np.nan) for name in METRICS}
     return row | {"failed": failed, "broken": not failed and cavity(mask) is None}
 
@@ -68,12 +80,22 @@ def run_study(
     draws: int = 1,
     count: int = 6,
     millimetres: bool = False,
+    borders: bool = False,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Score every variant on the same simulated clicks: one row for each case, draw and variant.
 
     `error` and `count` go to `simulate_clicks`. Distances are in pixels, or in mm if `millimetres`. A
-    variant that raises ValueError has failed, in the sense of `measure`.
+    variant that raises ValueError has failed, in the sense of `measure`, which also takes `borders`.
+
+    Examples
+    --------
+    >>> from uslab.phantoms.heart import simulate_hearts
+    >>> rng = np.random.default_rng(0)
+    >>> variants = {"start": start_only, "radial": method("echo"), "blind": image_off("echo")}
+    >>> rows = run_study(simulate_hearts(rng, hearts=1, frames=1), variants, rng=rng)
+    >>> rows.variant[rows.dice.idxmax()]
+    'radial'
     """
     cases = list(cases)
     if millimetres and any(case.frame.spacing is None for case in cases):
@@ -81,7 +103,7 @@ def run_study(
 
     def rows(case: Heart, stream: np.random.Generator) -> list[dict[str, Any]]:
         spacing = 1e3 * np.array(case.frame.spacing) if millimetres else None
-        reference, found = case.mask, []
+        found = []
         for draw in range(draws):
             points = simulate_clicks(
                 case.endocardium, case.epicardium, case.frame.shape, rng=stream, error=error, count=count
@@ -92,7 +114,7 @@ def run_study(
                 except ValueError:
                     mask = np.zeros(case.frame.shape, bool)
                 labels = {"variant": name, "patient": case.patient, "case": case.name, "draw": draw}
-                found.append(labels | measure(mask, reference, spacing))
+                found.append(labels | measure(mask, case.mask, spacing, borders=borders))
         return found
 
     work = zip(tqdm(cases, disable=not progress), rng.spawn(len(cases)), strict=True)
@@ -125,7 +147,15 @@ def interval(
 def difference(
     rows: pd.DataFrame, first: str, second: str, metric: str = "dice"
 ) -> tuple[float, tuple[float, float]]:
-    """The `interval` of one variant's metric minus another's, paired by case and clicks."""
+    """The `interval` of one variant's metric minus another's, paired by case and clicks.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"variant": list("xyxy"), "patient": list("aabb"), "dice": [0.9, 0.8, 0.6, 0.5]})
+    >>> mean, bounds = difference(rows.assign(case=0, draw=0), "x", "y")
+    >>> np.round([mean, *bounds], 3)  # the patients differ, but the gain is sure
+    array([0.1, 0.1, 0.1])
+    """
     table = rows.pivot(index=["patient", "case", "draw"], columns="variant", values=metric)
     change = (table[first] - table[second]).dropna()
     return interval(
@@ -136,7 +166,14 @@ def difference(
 
 
 def summarise(rows: pd.DataFrame, metrics: Iterable[str] = METRICS) -> pd.DataFrame:
-    """For each variant: each metric's mean, deviation over images and `interval`, and what went wrong."""
+    """For each variant: each metric's mean, deviation over images and `interval`, and what went wrong.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"variant": "x", "patient": list("ab"), "dice": [0.9, 0], "failed": [0, 1]})
+    >>> summarise(rows.assign(broken=False), ["dice"]).loc["x", ["dice", "failed"]].tolist()
+    [0.45, 1.0]
+    """
     table = {}
     for name, group in rows.groupby("variant", sort=False):
         line: dict[str, float] = {}

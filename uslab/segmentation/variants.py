@@ -17,6 +17,14 @@ def level_set(modality: str, **options: Any) -> Variant:
     """The raw wall φ < 0 of `evolve_wall`, as the thesis scores it, for cases with square pixels.
 
     `segment_myocardium` goes on to smooth it into one ring, which would hide much of what a prior does.
+
+    Examples
+    --------
+    >>> from uslab.phantoms.heart import simulate_hearts
+    >>> (heart,) = simulate_hearts(np.random.default_rng(0), hearts=1, frames=1)
+    >>> wall = level_set("echo")(heart, np.array([*heart.epicardium[::52], heart.endocardium[0]]))
+    >>> bool(wall[heart.mask].mean() > 0.8)
+    True
     """
 
     def variant(case: Heart, points: np.ndarray) -> np.ndarray:
@@ -27,7 +35,13 @@ def level_set(modality: str, **options: Any) -> Variant:
 
 
 def thesis_variants(modality: str) -> dict[str, Variant]:
-    """The start, the control without the image, and three readings of eq. 8.21 with and without the prior."""
+    """The start, the control without the image, and three readings of eq. 8.21 with and without the prior.
+
+    Examples
+    --------
+    >>> list(thesis_variants("echo"))[:5]
+    ['start', 'image off', 'as printed', 'as printed, no prior', 'normalised']
+    """
     variants = {"start": start_only, "image off": level_set(modality, use_image=False)}
     readings: dict[str, dict[str, Any]] = {
         "as printed": {"printed": True},
@@ -46,6 +60,14 @@ def train_chen(
     """Chen's shape from `count` random cases (8.5.2), and the other cases, to test on.
 
     As in the thesis the split is by image, so the same patients are on both sides, which favours Chen.
+
+    Examples
+    --------
+    >>> from uslab.phantoms.heart import simulate_hearts
+    >>> rng = np.random.default_rng(0)
+    >>> shape, unseen = train_chen(simulate_hearts(rng, hearts=1, frames=3), rng=rng, count=2)
+    >>> len(shape.aligned), len(unseen)
+    (2, 1)
     """
     if not 0 < count < len(cases):
         raise ValueError(f"cannot train on {count} of {len(cases)} cases and test on the rest")
