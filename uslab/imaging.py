@@ -1,9 +1,12 @@
 """From RF to IQ, envelope and B-mode, and back to RF. Every function also takes a stack of frames."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from scipy import fft, ndimage
 
-from uslab.frame import Frame, check_count, check_frame
+from uslab.frame import Frame, check_count, check_frame, check_positive
 
 __all__ = [
     "analytic",
@@ -16,8 +19,6 @@ __all__ = [
     "remove_clutter",
     "scan_convert",
 ]
-# So many lines stay in the processor's cache from one transform to the next.
-_LINES = 32
 
 
 def analytic(rf: np.ndarray) -> np.ndarray:
@@ -48,15 +49,17 @@ def estimate_carrier(frame: Frame) -> float:
     """
     check_frame(frame, "rf", stack=True)
     rows = frame.shape[-2]
-    if rows < 8 or not np.ptp(frame.data, axis=-2).any():
+    if rows < 8 or (frame.data == frame.data[..., :1, :]).all():
         raise ValueError("the frame is too short, or constant along depth, so it has no centre frequency")
-    rf = frame.data / np.abs(frame.data).max()
-    rf = (rf - rf.mean(axis=-2, keepdims=True)) * np.hanning(rows + 2)[1:-1, None]
-    power = (np.abs(fft.rfft(rf, axis=-2)) ** 2).swapaxes(-2, 0).reshape(rows // 2 + 1, -1).mean(1)
+    taper = np.hanning(rows + 2)[1:-1, None] / max(frame.data.max(), -frame.data.min())
+    power = np.zeros(rows // 2 + 1)
+    for _, rf in _blocks(frame.data):
+        spectrum = fft.rfft((rf - rf.mean(axis=-2, keepdims=True)) * taper, axis=-2)
+        power += np.vecdot(spectrum, spectrum).real.reshape(-1, len(power)).sum(axis=0)
     frequencies = fft.rfftfreq(rows)
     floor = np.quantile(ndimage.uniform_filter1d(power, rows // 32 + 1), 0.25)
     # Few lines make a ragged spectrum, whose noise must not pass for echo.
-    excess = np.maximum(power - floor * (1.5 + 8 / np.sqrt(rf.size / rows)), 0)
+    excess = np.maximum(power - floor * (1.5 + 8 / np.sqrt(frame.data.size / rows)), 0)
     if not excess[1:].any():
         return float(np.average(frequencies, weights=power))
     energy = np.r_[0, np.cumsum(excess)]
@@ -80,9 +83,12 @@ def remove_clutter(frame: Frame, *, cutoff: float = 0.35) -> Frame:
         raise ValueError(f"cutoff is a fraction of the centre frequency, between 0 and 1, not {cutoff}")
     # The cosine transform mirrors the ends, so the ring-down does not wrap round to the deepest rows.
     ratio = (np.arange(frame.shape[-2]) / (2 * frame.shape[-2]) / (cutoff * _carrier(frame))) ** 8
-    spectrum = fft.dct(frame.data, axis=-2)
-    spectrum *= (ratio / (1 + ratio))[:, None]
-    return frame.replace(data=fft.idct(spectrum, axis=-2, overwrite_x=True))
+    response, cleaned = (ratio / (1 + ratio))[:, None], np.empty_like(frame.data)
+    for lines, rf in _blocks(frame.data):
+        spectrum = fft.dct(rf, axis=-2, overwrite_x=True)
+        spectrum *= response
+        cleaned[lines] = fft.idct(spectrum, axis=-2, overwrite_x=True)
+    return frame.replace(data=cleaned)
 
 
 def demodulate(frame: Frame, *, decimation: int = 1) -> Frame:
@@ -101,18 +107,16 @@ def demodulate(frame: Frame, *, decimation: int = 1) -> Frame:
     carrier, rows = _carrier(frame), -(-frame.shape[-2] // decimation)
     bins = _band(carrier * decimation, rows)
     bins = bins[(bins >= 0) & (bins <= rows * decimation // 2)]
-    spectrum = fft.rfft(frame.data, rows * decimation, axis=-2)
-    spectrum[..., 1 : (rows * decimation + 1) // 2, :] *= 2
-    folded = np.zeros((*frame.shape[:-2], rows, frame.shape[-1]), spectrum.dtype)
-    folded[..., bins % rows, :] = spectrum[..., bins, :]
-    signal = fft.ifft(folded, axis=-2, overwrite_x=True)
-    signal *= _wave(-carrier * decimation, rows) / decimation
-    center = carrier * frame.row_rate if frame.row_rate else None
-    return _resampled(frame, decimation).replace(
-        data=signal,
-        kind="iq",
-        carrier=carrier * decimation,
-        center_frequency=frame.center_frequency or center,
+    # The analytic signal doubles all but the zero and Nyquist frequencies.
+    weights = np.where(2 * bins % (rows * decimation), 2, 1)[:, None] / decimation
+    folded = np.zeros((*frame.shape[:-2], rows, frame.shape[-1]), np.result_type(frame.data, np.complex64))
+    for lines, rf in _blocks(frame.data):
+        folded[lines][..., bins % rows, :] = fft.rfft(rf, rows * decimation, axis=-2)[..., bins, :] * weights
+    iq = fft.ifft(folded, axis=-2, overwrite_x=True)
+    iq *= _wave(-carrier * decimation, rows)
+    center = frame.center_frequency or (frame.row_rate and carrier * frame.row_rate)
+    return _resampled(
+        frame, decimation, data=iq, kind="iq", carrier=carrier * decimation, center_frequency=center
     )
 
 
@@ -134,16 +138,18 @@ def modulate(frame: Frame, *, upsampling: int = 1, rows: int | None = None) -> F
         carrier = frame.center_frequency / frame.row_rate
     bins = _band(carrier, short)
     mixed = frame.data * (_wave(carrier, short) * upsampling / 2).astype(frame.data.dtype)
-    spectrum = fft.fft(mixed, axis=-2, overwrite_x=True)[..., bins % short, :]
-    if np.linalg.norm(spectrum[..., bins > long // 2, :]) > 0.1 * np.linalg.norm(spectrum):
+    spectrum = fft.fft(mixed, axis=-2, overwrite_x=True)
+    if np.linalg.norm(spectrum[..., bins[bins > long // 2] % short, :]) > 0.1 * np.linalg.norm(spectrum):
         raise ValueError(f"RF at this rate would alias; upsampling={np.ceil(2 * carrier + 1):.0f} is enough")
     # The real part has each bin and its mirror image, and a real transform needs only the positive ones.
-    half = np.zeros((*frame.shape[:-2], long // 2 + 1, frame.shape[-1]), spectrum.dtype)
-    own, mirror = (side % long <= long // 2 for side in (bins, -bins))
-    half[..., bins[own] % long, :] = spectrum[..., own, :]
-    half[..., -bins[mirror] % long, :] += spectrum[..., mirror, :].conj()
-    rf = fft.irfft(half, long, axis=-2, overwrite_x=True)[..., :rows, :]
-    return _resampled(frame, 1 / upsampling).replace(data=rf, kind="rf", carrier=None)
+    own, mirror = (bins[side % long <= long // 2] for side in (bins, -bins))
+    rf = np.empty((*frame.shape[:-2], rows or long, frame.shape[-1]), mixed.real.dtype)
+    for lines, band in _blocks(spectrum):
+        half = np.zeros((*band.shape[:-2], long // 2 + 1, band.shape[-1]), band.dtype)
+        half[..., own % long, :] = band[..., own % short, :]
+        half[..., -mirror % long, :] += band[..., mirror % short, :].conj()
+        rf[lines] = fft.irfft(half, long, axis=-2, overwrite_x=True)[..., :rows, :]
+    return _resampled(frame, 1 / upsampling, data=rf, kind="rf", carrier=None)
 
 
 def compensate_gain(frame: Frame, *, attenuation: float | None = None, smoothing: float = 0.1) -> Frame:
@@ -162,7 +168,7 @@ def compensate_gain(frame: Frame, *, attenuation: float | None = None, smoothing
     if attenuation is None:
         if not 0 < smoothing <= 1:
             raise ValueError(f"smoothing is a share of the depth, above 0 and up to 1, not {smoothing}")
-        amplitude = envelope(frame).data.swapaxes(-2, 0).reshape(rows, -1).mean(1)
+        amplitude = _magnitude(frame).mean(axis=-1).reshape(-1, rows).mean(axis=0)
         (live,) = np.nonzero(amplitude)
         if live.size < 2:
             raise ValueError("the frame needs echoes in at least two rows to show how they fade")
@@ -187,13 +193,7 @@ def envelope(frame: Frame) -> Frame:
     >>> envelope(Frame(np.array([[2.0], [0], [-2], [0]]), "rf")).data.ravel()
     array([2., 2., 2., 2.])
     """
-    check_frame(frame, "rf", "iq", "envelope", stack=True)
-    if frame.kind != "rf":
-        return frame.replace(data=np.abs(frame.data), kind="envelope", carrier=None)
-    magnitude = np.empty_like(frame.data)
-    for start in range(0, frame.shape[-1], _LINES):
-        lines = np.s_[..., start : start + _LINES]
-        np.abs(analytic(frame.data[lines].copy()), out=magnitude[lines])
+    magnitude = _magnitude(frame)
     return frame.replace(data=magnitude, kind="envelope", carrier=None)
 
 
@@ -205,17 +205,19 @@ def bmode(frame: Frame, *, dynamic_range: float | None = None, reference: float 
     >>> bmode(Frame(np.array([[100.0, 10, 0]]), "envelope"), dynamic_range=50).data
     array([[  0., -20., -50.]])
     """
-    for name, value in (("dynamic_range", dynamic_range), ("reference", reference)):
-        if value is not None and not 0 < value < np.inf:
-            raise ValueError(f"{name} must be positive, not {value}")
-    magnitude = envelope(frame)
-    if not magnitude.data.any():
+    check_positive("dynamic_range", dynamic_range)
+    check_positive("reference", reference)
+    level = _magnitude(frame)
+    if not (peak := level.max()):
         raise ValueError("the frame is zero everywhere, so it has no level in dB")
-    relative = magnitude.data / (reference or magnitude.data.max())
-    level = 20 * np.log10(np.maximum(relative, relative.min(where=relative > 0, initial=1e-6)))
+    level /= reference or peak
+    if level.min() == 0:
+        level[level == 0] = level.min(where=level > 0, initial=1e-6)
+    np.log(level, out=level)
+    level *= 20 / np.log(10)
     if dynamic_range is not None:
-        level = np.maximum(level, -dynamic_range)
-    return magnitude.replace(data=level, kind="bmode")
+        np.maximum(level, -dynamic_range, out=level)
+    return frame.replace(data=level, kind="bmode", carrier=None)
 
 
 def scan_convert(frame: Frame, *, pixel: float | None = None, fill: float | None = None) -> Frame:
@@ -263,6 +265,23 @@ def scan_convert(frame: Frame, *, pixel: float | None = None, fill: float | None
     )
 
 
+def _blocks(data: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+    """Where each few lines lie, and a copy of them that stays in the cache from one transform to the next."""
+    for start in range(0, data.shape[-1], 32):
+        lines = np.s_[..., start : start + 32]
+        yield lines, data[lines].copy()
+
+
+def _magnitude(frame: Frame) -> np.ndarray:
+    check_frame(frame, "rf", "iq", "envelope", stack=True)
+    if frame.kind != "rf":
+        return np.abs(frame.data)
+    magnitude = np.empty_like(frame.data)
+    for lines, rf in _blocks(frame.data):
+        np.abs(analytic(rf), out=magnitude[lines])
+    return magnitude
+
+
 def _carrier(frame: Frame) -> float:
     center, rate = frame.center_frequency, frame.row_rate
     if not (center and rate):
@@ -283,8 +302,9 @@ def _wave(carrier: float, rows: int) -> np.ndarray:
     return np.exp(2j * np.pi * carrier * np.arange(rows))[:, None]
 
 
-def _resampled(frame: Frame, factor: float) -> Frame:
+def _resampled(frame: Frame, factor: float, **changes: Any) -> Frame:
     return frame.replace(
+        **changes,
         sampling_frequency=frame.sampling_frequency and frame.sampling_frequency / factor,
         spacing=frame.spacing and (frame.spacing[0] * factor, frame.spacing[1]),
     )

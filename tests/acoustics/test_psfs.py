@@ -96,6 +96,13 @@ def test_lens_sets_the_slice_thickness():
     assert acoustics.width(spectra.sum(1)[:, 0], 2e-5) == pytest.approx(expected, rel=0.02)
 
 
+def test_a_pistons_echoes_across_the_plane_are_those_within_it():
+    across = np.linspace(0, 3e-4, 9)
+    spectra = acoustics.echoes(RMV_707B, 11.5e-3, 0.0, across)[1][:, :, 0]
+    expected = acoustics.echoes(RMV_707B, 11.5e-3, across)[1][0].T
+    np.testing.assert_allclose(spectra, expected, atol=1e-4 * np.abs(expected).max())
+
+
 def test_gabor_matches_the_focal_widths():
     gabor, true = (np.abs(f(VF10_5, (2e-5, 2e-5), kind="iq")) for f in (acoustics.gabor_psf, acoustics.psf))
     for axis in (0, 1):

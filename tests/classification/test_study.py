@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from uslab import Frame
+from uslab import Frame, restoration
 from uslab.classification import (
     acquire,
     concentration_features,
@@ -11,6 +11,7 @@ from uslab.classification import (
     estimate_concentration,
     measure,
     restore,
+    restore_all,
     thesis_features,
 )
 from uslab.classification.features import regions
@@ -78,6 +79,24 @@ def test_table_5_1_with_shape_2_is_the_wiener_column():
     table = restore(frame, PSF, "ggd-em", shape=2.0, inner_iterations=200).reflectivity.data
     assert np.linalg.norm(table - wiener) < 0.01 * np.linalg.norm(wiener)
     assert set(restore(frame, PSF, "laplace").shapes) == {1.0}
+
+
+def test_a_gpu_gets_stacks_and_each_frame_keeps_its_psf(monkeypatch):
+    psfs = [[PSF, PSF[2:-2]], [PSF.conj(), PSF]]
+    frames = each(
+        lambda psf, seed: poisson_frame(1.0, seed=seed, shape=(41, 23), psf=psf), psfs, [[0, 1], [2, 3]]
+    )
+    expected = each(lambda frame, psf: restore(frame, psf, "wiener").reflectivity, frames, psfs)
+    deconvolve, calls = restoration.deconvolve, []
+
+    def on_the_cpu(frame, *arguments, device, **options):
+        calls.append((frame.shape, device))
+        return deconvolve(frame, *arguments, **options)
+
+    monkeypatch.setattr(restoration, "deconvolve", on_the_cpu)
+    found = restore_all(frames, psfs, "wiener", device="cuda")
+    assert sorted(calls) == [((1, 41, 23), "cuda"), ((3, 41, 23), "cuda")]
+    assert np.max(each(lambda a, b: np.std(a.data - b.data) / np.std(b.data), found, expected)) < 1e-6
 
 
 def test_a_sparse_prior_turns_snr_into_shape_and_the_sound_features_do_not():

@@ -6,13 +6,11 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVC
 
 from uslab.classification import tuning
+from uslab.classification.ranking import bootstrap, forward_selection, mahalanobis
 from uslab.classification.trials import (
     Errors,
-    bootstrap,
     classification_error,
-    forward_selection,
     frame_split,
-    mahalanobis,
     random_split,
     run_trial,
     train,

@@ -2,9 +2,10 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.interpolate import make_interp_spline
 
 from uslab.acoustics.fields import corner_paths, field
-from uslab.acoustics.probes import Probe
+from uslab.acoustics.probes import Piston, Probe
 from uslab.acoustics.pulses import absorption, harmonics, pulse_spectrum
 from uslab.frame import check_range, finite_array
 
@@ -55,7 +56,10 @@ def echoes(
     frequencies, pulse = frequencies[band], pulse[band]
 
     points = _beam_points(probe, depth, offsets, heights, arc)
-    transmit = field(probe, points, frequencies)
+    if isinstance(probe, Piston) and heights.size > 2 and not arc:
+        transmit = _round_field(probe, points, frequencies)
+    else:
+        transmit = field(probe, points, frequencies)
     receive = field(probe, points, frequencies, receive_focus=depth) if probe.dynamic_focus else transmit
     size, focus = probe.apertures[0]
     distance = focus if focus < np.inf else size**2 / (4 * probe.wavelength)
@@ -83,6 +87,14 @@ def echo_reach(probe: Probe, depth: float, lateral: np.ndarray, elevation: np.nd
     foci = (None, depth if probe.dynamic_focus else None)
     spread = sum(np.abs(corner_paths(probe, points, f) - depth).max() for f in foci)
     return float(0.55 * spread + 2.5 * probe.axial_resolution)
+
+
+def _round_field(probe: Piston, points: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """A piston's field at one depth depends on the radius alone, so one ray of points gives all others."""
+    radii = np.hypot(points[:, 1], points[:, 2])
+    ray = np.arange(-3, 12 * radii.max() / probe.wavelength + 4) * probe.wavelength / 12
+    places = np.column_stack(np.broadcast_arrays(points[0, 0], ray, 0))
+    return make_interp_spline(ray, field(probe, places, frequencies))(radii)
 
 
 def _beam_points(

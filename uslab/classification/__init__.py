@@ -7,15 +7,13 @@ from uslab.classification.concentration import (
     estimate_concentration,
 )
 from uslab.classification.features import FEATURES, thesis_features
-from uslab.classification.study import COLUMNS, TASKS, acquire, each, measure, restore
+from uslab.classification.ranking import bootstrap, forward_selection, mahalanobis
+from uslab.classification.study import COLUMNS, TASKS, acquire, each, measure, restore, restore_all
 from uslab.classification.trials import (
     Classifier,
     Errors,
-    bootstrap,
     classification_error,
-    forward_selection,
     frame_split,
-    mahalanobis,
     random_split,
     run_trial,
 )
@@ -40,6 +38,7 @@ __all__ = [
     "measure",
     "random_split",
     "restore",
+    "restore_all",
     "run_trial",
     "thesis_features",
 ]

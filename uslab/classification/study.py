@@ -36,8 +36,7 @@ def each(
     """
     entries = list(zip(*([entry for row in table for entry in row] for table in tables), strict=True))
     jobs = Parallel(return_as="generator")(job(function, *entry, **options) for entry in entries)
-    results = iter(list(tqdm(jobs, total=len(entries)) if progress else jobs))
-    return [[next(results) for _ in row] for row in tables[0]]
+    return _like(tables[0], list(tqdm(jobs, total=len(entries)) if progress else jobs))
 
 
 def acquire(
@@ -99,6 +98,36 @@ def restore(
         "inner_iterations": 10,
     }
     return restoration.deconvolve(frame, psf, "ggd-em", noise="wavelet", device=device, **settings | options)
+
+
+def restore_all(
+    frames: list[list[Frame]], psfs: list[list[np.ndarray]], column: str, **options: Any
+) -> list[list[Frame]]:
+    """The (class, frame) table of images for any of the `COLUMNS`, by `restore` with each frame's own PSF.
+
+    Frames whose PSFs have the same size go as one stack, which a GPU takes at once.
+
+    >>> noise = Frame(np.random.default_rng(0).normal(size=(40, 20, 2)) @ [1, 1j], "iq")
+    >>> blurred = noise.replace(data=noise.data[1:] + noise.data[:-1])
+    >>> restore_all([[blurred, blurred]], [[[[1], [1], [0]], [[0], [1], [1]]]], "wiener")[0][1].shape
+    (39, 20)
+    """
+    check_choice("column", column, COLUMNS)
+    if column == "original":
+        return frames
+    images, kernels = [frame for row in frames for frame in row], [psf for row in psfs for psf in row]
+    for size in {np.shape(psf) for psf in kernels}:
+        alike = [k for k, psf in enumerate(kernels) if np.shape(psf) == size]
+        stack = images[0].replace(data=[images[k].data for k in alike])
+        result = restore(stack, np.array([[kernels[k]] for k in alike]), column, **options)
+        for k, data in zip(alike, result.reflectivity.data, strict=True):
+            images[k] = images[k].replace(data=data)
+    return _like(frames, images)
+
+
+def _like(table: Any, entries: list[Any]) -> list[list[Any]]:
+    remaining = iter(entries)
+    return [[next(remaining) for _ in row] for row in table]
 
 
 def measure(frame: Frame, gain: float = 1.0, **options: Any) -> np.ndarray:
