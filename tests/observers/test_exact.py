@@ -182,3 +182,11 @@ def test_bad_input(options, message):
         performance(
             **{"task": Task(np.zeros((19, 7)), np.eye(19, 7)), "system": System(pulse(), 20), **options}
         )
+
+
+@pytest.mark.parametrize("observer", OBSERVERS)
+@pytest.mark.parametrize("snr_db", [35, 120])
+def test_the_fast_path_suits_bright_and_anechoic_maps_and_little_noise(observer, snr_db):
+    task, system = lesion_pair(np.random.default_rng(3), (48, 7), (21, 4)), System(pulse(), snr_db)
+    exact, fast = (performance(task, system, observer, neglect=share) for share in (0, 1e-5))
+    assert fast.detectability == pytest.approx(exact.detectability, rel=1e-4)

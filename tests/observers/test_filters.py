@@ -107,3 +107,10 @@ def test_speckle_size_of_a_gaussian_beam():
 def test_bad_input_is_refused(rf, deviation, message):
     with pytest.raises(ValueError, match=message):
         filters.iterative_wiener(rf, System([[1.0]], 20), deviation)
+
+
+def test_a_tolerance_beyond_the_windows_reach_is_met_on_the_whole_frame():
+    _, rf = frames(5)
+    result = filters.iterative_wiener(rf, thesis_system(), tolerance=1e-9)
+    exact = filters.iterative_wiener(rf, thesis_system(), result.deviation, tolerance=1e-10).image
+    np.testing.assert_allclose(result.image, exact, atol=1e-6)

@@ -54,3 +54,14 @@ def test_a_constant_image_has_no_dark_class(shape):
 def test_bad_images_are_refused(image):
     with pytest.raises(ValueError, match="the image"):
         pappas.segment(image)
+
+
+def test_the_evidence_compares_each_site_with_the_means_in_its_window():
+    values, dark = NOISE[:9, :7].copy(), NOISE[9:18, :7] < 0
+    means = np.empty((2, 9, 7))
+    for k, i, j in np.ndindex(means.shape):
+        members, near = (dark, ~dark)[k], np.s_[max(i - 2, 0) : i + 3, max(j - 2, 0) : j + 3]
+        means[k, i, j] = np.mean([*values[near][members[near]], *[values[members].mean()] * 5])
+    to_dark, to_bright = (values - means) ** 2
+    expected = (to_bright - to_dark) / (2 * np.where(dark, to_dark, to_bright).mean())
+    np.testing.assert_allclose(pappas._evidence_for_dark(values, dark, 5), expected)

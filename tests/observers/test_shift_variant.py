@@ -70,3 +70,14 @@ def test_on_circulant_data_the_iwf_on_top_is_the_ordinary_one(scene):
 def test_bad_frames_are_refused(rf):
     with pytest.raises(ValueError, match=r"needs real|NaN"):
         ShiftVariantSystem(np.ones((1, 3, 3)), (5, 4), 20).wiener(rf)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize(("snr_db", "gain"), [(30, 1e-30), (50, 1.0), (90, 1e20)])
+def test_the_default_suits_any_psf_noise_and_gain(mirrored, snr_db, gain):
+    psfs = np.random.default_rng(2).normal(size=(3, 7, 3))
+    system = ShiftVariantSystem(psfs + mirrored * psfs[..., ::-1], (41, 9), snr_db)
+    rf = system.acquire(np.zeros((41, 9)), 2, rng=0)
+    exact, result = system.wiener(rf, tolerance=1e-8).x, system.wiener(gain * rf.astype(np.float32))
+    assert result.converged and result.x.dtype == np.float32
+    assert np.linalg.norm(result.x / gain - exact) < 5e-3 * np.linalg.norm(exact)

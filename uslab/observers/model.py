@@ -30,7 +30,7 @@ def bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
     """The rows and the lines that hold all of `mask`; the whole grid if it is empty."""
     rows, lines = (
         slice(int(each.argmax()), int(each.size - each[::-1].argmax()))
-        for each in (mask.any(axis=1), mask.any(axis=0))
+        for each in (np.asarray(mask.any(axis=axis)) for axis in (1, 0))
     )
     return rows, lines
 

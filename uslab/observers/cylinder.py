@@ -1,0 +1,118 @@
+"""A frame with enough unseen lines beside it to make a cylinder, on which no echo wraps round.
+
+There the PSF of `shift_variant` is circulant across the lines, so Σ0 can be inverted directly. What the
+unseen lines hold is not known, but within one patch of depth it can be predicted frequency by frequency.
+"""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from uslab.linear import Convolution, depth_weights
+from uslab.observers import banded
+
+
+class Cylinder:
+    """Operators on frames of this `shape` and their unseen lines, for (patch, rows, columns) `psfs`."""
+
+    def __init__(
+        self, psfs: np.ndarray, shape: tuple[int, ...], noise_variance: float, precision: type
+    ) -> None:
+        (rows, lines), (patches, taps, columns) = shape, psfs.shape
+        self.width = fft.next_fast_len(lines + columns, real=True)
+        patch_of = depth_weights(rows, patches, interpolate=False).argmax(axis=0)
+        self._factors = banded.factor(
+            _covariance(psfs, patch_of, self.width, noise_variance), np.dtype(precision)
+        )
+
+        # Each patch is worked on in a window of depth that holds all its echoes.
+        heights = np.bincount(patch_of)
+        length = fft.next_fast_len(int(heights.max()) + taps, real=True)
+        depths = (np.cumsum(heights) - heights - (length - heights) // 2)[:, None] + np.arange(length)
+        self._windows = np.where((depths >= 0) & (depths < rows), depths, rows)  # outside is one row of zeros
+        self._own = patch_of[depths.clip(0, rows - 1)] == np.arange(patches)[:, None]
+        self._rows, self._kept = rows, self._own & (self._windows < rows)
+        self._own &= (depths >= -(taps // 6)) & (
+            depths < rows + taps // 6
+        )  # as far as most of an echo reaches
+        blend = ndimage.gaussian_filter1d(self._own.astype(precision), taps / 4)[..., None]
+        self._blend = blend / np.maximum(self._cut(self._join(blend)), 1e-3)
+        blurs = [Convolution(psf, (length, self.width), boundary="periodic", dtype=complex) for psf in psfs]
+        transfers = np.array([blur.transfer[: length // 2 + 1] for blur in blurs])
+        self._conjugates = transfers.conj().astype(np.result_type(precision, np.complex64))
+
+        # If a patch's PSF held everywhere, Σ0⁻¹ would be one circulant matrix at each axial frequency.
+        kernels = banded.real_if_possible(fft.ifft(1 / (np.abs(transfers) ** 2 + noise_variance)))
+        offsets = np.arange(lines, self.width)[:, None] - np.arange(self.width)
+        predictors, roots = [], []
+        for kernel in kernels:
+            sizes, vectors = np.linalg.eigh(kernel[:, offsets[:, lines:]])
+            root = vectors / np.sqrt(np.abs(sizes))[:, None] @ vectors.conj().mT
+            dtype = np.result_type(precision, np.complex64) if np.iscomplexobj(root) else precision
+            predictors.append((-root @ root @ kernel[:, offsets[:, :lines]]).astype(dtype))
+            roots.append(root.astype(dtype))
+        self._predictors, self._roots = np.array(predictors), np.array(roots)
+
+    def solve(self, seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+        """Σ0⁻¹ on the whole cylinder."""
+        spectra = fft.rfft(np.concatenate([seen, unseen], axis=-1))
+        return fft.irfft(banded.solve(self._factors, spectra), self.width)
+
+    def adjoint(self, seen: np.ndarray) -> np.ndarray:
+        """Hᵀ, for the scatterers inside the frame."""
+        windows = self._cut(seen)
+        spectra = fft.fft(fft.rfft(windows, axis=-2), self.width, overwrite_x=True)
+        spectra *= self._conjugates
+        spectra = fft.ifft(spectra, overwrite_x=True)[..., : seen.shape[-1]]
+        return fft.irfft(spectra, windows.shape[-2], axis=-2)[..., self._kept, :]
+
+    def predict(self, seen: np.ndarray) -> np.ndarray:
+        """Nearly the expected value of the unseen lines."""
+        return self._join(self._blend * _filter(self._predictors, self._cut(seen)))
+
+    def colour(self, white: np.ndarray) -> np.ndarray:
+        """B = Σ K_j E_j, which turns white noise into nearly the error of the prediction.
+
+        It has the form of H, with the root K_j of that error's covariance within patch j for the PSF.
+        """
+        windows = np.zeros((*white.shape[:-2], *self._own.shape, white.shape[-1]), white.dtype)
+        windows[..., self._own, :] = white
+        return self._join(_filter(self._roots, windows))
+
+    def colour_adjoint(self, unseen: np.ndarray) -> np.ndarray:
+        """Bᵀ."""
+        return _filter(self._roots, self._cut(unseen))[..., self._own, :]
+
+    def _join(self, windows: np.ndarray) -> np.ndarray:
+        """Add the windows up where they overlap: the adjoint of `_cut`."""
+        total = np.zeros((*windows.shape[:-3], self._rows + 1, windows.shape[-1]), windows.dtype)
+        for patch, rows in enumerate(self._windows):
+            total[..., rows, :] += windows[..., patch, :, :]
+        return total[..., :-1, :]
+
+    def _cut(self, frames: np.ndarray) -> np.ndarray:
+        """Each patch's window, as (..., patch, row, line)."""
+        return np.concatenate([frames, np.zeros_like(frames[..., :1, :])], axis=-2).take(
+            self._windows, axis=-2
+        )
+
+
+def _filter(matrices: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """Mix the lines of each window by one matrix for each patch and axial frequency."""
+    spectra = fft.rfft(windows, axis=-2)[..., None]
+    mixed = (matrices @ spectra.view(matrices.dtype)).view(spectra.dtype)
+    return fft.irfft(mixed[..., 0], windows.shape[-2], axis=-2)
+
+
+def _covariance(psfs: np.ndarray, patch_of: np.ndarray, width: int, noise_variance: float) -> np.ndarray:
+    """For each lateral frequency, Σ0 along depth, as (frequency, row, lag)."""
+    rows, taps, spectra = len(patch_of), psfs.shape[1], fft.rfft(psfs, width)
+    # in_patch[row, j, tap]: whether the scatterer that reaches this row through this tap is in patch j.
+    sources = np.clip(np.arange(rows)[:, None] + (taps - 1) // 2 - np.arange(taps), 0, rows - 1)
+    in_patch = (patch_of[sources][:, None] == np.arange(len(psfs))[:, None]).astype(float)
+    bands = np.empty((spectra.shape[-1], rows, taps), complex)
+    for lag in range(taps):
+        products = (spectra[:, lag:] * spectra[:, : taps - lag].conj()).reshape(-1, spectra.shape[-1])
+        sums = in_patch[..., : taps - lag].reshape(rows, -1) @ np.ascontiguousarray(products).view(float)
+        bands[..., lag] = sums.view(complex).T
+    bands[..., 0] += noise_variance
+    return bands
