@@ -3,7 +3,7 @@ import pytest
 from matplotlib.backend_bases import MouseEvent
 
 from uslab.phantoms.heart import simulate_hearts
-from uslab.plots.hearts import axes_units
+from uslab.plots.style import axes_units
 from uslab.segmentation.start import simulate_clicks
 from uslab.widgets.hearts import click_explorer
 

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from scipy import fft
 
 from uslab import imaging
@@ -15,21 +13,27 @@ from uslab.plots import style
 
 
 def centred(psf: np.ndarray, spacing: tuple[float, float], depth: float) -> Frame:
-    """A PSF as a frame whose central sample lies on the axis at `depth`."""
+    """A PSF as a frame whose central sample lies on the axis at `depth`. Lengths are in metres.
+
+    >>> centred(np.ones((3, 5)), (0.5, 0.25), 2).origin
+    (1.5, -0.5)
+    """
     top, left = -(np.array(psf.shape) // 2) * spacing
     return Frame(psf, "iq" if np.iscomplexobj(psf) else "rf", spacing, origin=(depth + top, left))
 
 
 def frames(panels: Mapping[str, Frame], *, height: float = 3.2, dynamic_range: float = 50.0) -> Figure:
-    """Frames side by side as B-mode images, each below its own peak."""
-    figure, axes = style.subplots(1, len(panels), height=height)
+    """Titled frames of any geometry as B-mode images, `height` inches tall, each in dB below its own peak."""
+    widths = [1 / (style.proportion(frame) or 1.1) for frame in panels.values()]
+    figure, axes = style.subplots(1, len(panels), height=height, width_ratios=widths)
     for ax, (title, frame) in zip(axes, panels.items(), strict=True):
         style.show_frame(ax, frame, title=title, dynamic_range=dynamic_range, colorbar=ax is axes[-1])
+        ax.set_ylabel(ax.get_ylabel() if ax is axes[0] else "")
     return figure
 
 
 def demodulation(rf: Frame, signals: Mapping[str, np.ndarray], rows: slice) -> Figure:
-    """A stretch of the central line with its envelope, and the spectra of `signals` on the same grid."""
+    """Some `rows` of the central line with its envelope, and the spectra of `signals` on the same grid."""
     assert rf.spacing and rf.row_rate
     figure, (left, right) = style.subplots(1, 2)
     depth, line = 1e3 * (rf.origin[0] + rf.spacing[0] * np.arange(rf.shape[0])[rows]), rf.shape[1] // 2
@@ -41,23 +45,23 @@ def demodulation(rf: Frame, signals: Mapping[str, np.ndarray], rows: slice) -> F
     for name, power in zip(signals, powers / powers.max(), strict=True):
         right.plot(megahertz, 10 * np.log10(fft.fftshift(power) + 1e-9), linewidth=1, label=name)
     right.set(xlabel="frequency (MHz)", ylabel="power (dB)", ylim=(-45, 2))
-    _legend_above(left, right)
+    style.legend_above(left, right)
     return figure
 
 
 def beam_slices(widths: pd.DataFrame, slices: Mapping[float, np.ndarray], offsets: np.ndarray) -> Figure:
-    """Beam widths in mm against depth, and the -6 dB contour of each (elevation, lateral) slice."""
-    figure, (left, right) = style.subplots(1, 2, height=3.3, width_ratios=(3, 2))
-    for name, width in widths.items():
-        left.plot(widths.index, width, label=name)
-    left.set(xlabel="depth (mm)", ylabel="-6 dB width (mm)", ylim=(0, None))
-    _legend_above(left)
-    keys = []
+    """Beam `widths` against depth, both in mm, and the -6 dB contour of each (elevation, lateral) slice.
+
+    The keys of `slices` are depths, and `offsets` are the positions of their samples, in metres.
+    """
+    figure, (left, right) = style.subplots(1, 2, width_ratios=(5, 3))
+    style.show_curves(left, widths, xlabel="depth (mm)", ylabel="−6 dB width (mm)", ylim=(0, None))
     for (depth, level), color in zip(slices.items(), style.PALETTE[2:], strict=False):
         right.contour(1e3 * offsets, 1e3 * offsets, level / level.max(), [0.5], colors=color)
-        keys.append(Line2D([], [], color=color, label=f"{1e3 * depth:.0f} mm deep"))
+        right.plot([], color=color, label=f"{1e3 * depth:.0f} mm deep")
     right.set(xlabel="lateral (mm)", ylabel="elevation (mm)", aspect="equal")
-    right.legend(handles=keys, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    left.legend()
+    right.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 
@@ -68,24 +72,28 @@ def wavefronts(delays: Mapping[str, np.ndarray], pictures: Mapping[str, Frame]) 
         top.stairs(1e6 * (delay - delay.min()), fill=True)
         top.set(title=name, xlabel="element", ylabel="delay (µs)" if top is axes[0, 0] else "")
         style.show_frame(bottom, pictures[name], dynamic_range=30, colorbar=bottom is axes[1, -1])
+        bottom.label_outer()
     return figure
 
 
 def rf_psfs(psfs: Mapping[str, Frame]) -> Figure:
-    """RF PSFs on a signed colour scale."""
-    figure, axes = style.subplots(1, len(psfs), height=2.5, sharey=True)
-    for ax, (title, psf) in zip(axes, psfs.items(), strict=True):
-        image = style.show_map(ax, psf.data / np.abs(psf.data).max(), psf, title=title, cmap="RdBu_r")
-        image.set_clim(-1, 1)
-        ax.set_ylabel("axial (mm)" if ax is axes[0] else "")
-    style.add_colorbar(axes[-1], image, "amplitude")
+    """Titled RF PSFs, as `centred` gives them, on a signed colour scale."""
+    figure, axes = style.image_grid(next(iter(psfs.values())), len(psfs))
+    show_rf_psfs(axes, psfs)
     return figure
+
+
+def show_rf_psfs(axes: np.ndarray, psfs: Mapping[str, Frame]) -> None:
+    """The panels of `rf_psfs`. Each PSF is scaled to its own peak."""
+    scaled = [(title, psf.replace(data=psf.data / np.abs(psf.data).max())) for title, psf in psfs.items()]
+    style.show_maps(axes, scaled, "amplitude", cmap="RdBu_r", clim=(-1, 1))
+    axes[0].set_ylabel("axial (mm)")
 
 
 def psf_columns(
     schemes: Mapping[str, Sequence[np.ndarray]], depths: np.ndarray, spacing: tuple[float, float]
 ) -> Figure:
-    """One column for each scheme, with its PSF at each depth, every one scaled to its own peak."""
+    """One column for each scheme, with its PSF at each depth in metres, each scaled to its own peak."""
     panels = {}
     for name, psfs in schemes.items():
         rows, columns = psfs[0].shape
@@ -94,13 +102,13 @@ def psf_columns(
         for start, psf in zip(starts, psfs, strict=True):
             column[start : start + rows] += np.abs(psf) / np.abs(psf).max()
         panels[name] = Frame(column, "envelope", spacing, origin=centred(psfs[0], spacing, depths[0]).origin)
-    return frames(panels, height=5.5)
+    return frames(panels, height=5.2)
 
 
 def pulses(
     times: np.ndarray, signals: Mapping[str, np.ndarray], frequencies: np.ndarray, spectra: np.ndarray
 ) -> Figure:
-    """Pulses, each scaled to its own peak, beside their spectra on one scale."""
+    """Pulses at `times` (s), each scaled to its peak, beside their spectra at `frequencies` (Hz)."""
     figure, (left, right) = style.subplots(1, 2)
     for row, ((name, signal), spectrum) in enumerate(zip(signals.items(), spectra, strict=True)):
         left.plot(1e6 * times, signal.real / np.abs(signal).max() - 2 * row)
@@ -108,39 +116,33 @@ def pulses(
     left.set_yticks(-2 * np.arange(len(signals)), list(signals))
     left.set(xlabel="time after the nominal arrival (µs)")
     right.set(xlabel="frequency (MHz)", ylabel="level (dB)", ylim=(-70, 3))
-    _legend_above(right)
+    style.legend_above(right)
     return figure
 
 
 def blur_models(images: Mapping[str, Frame], errors: pd.DataFrame) -> Figure:
-    """B-mode images, and the error of each model of the blur against the length of a segment."""
-    figure, axes = style.subplots(1, len(images) + 1, height=3.6, width_ratios=[1] * len(images) + [1.7])
+    """B-mode images, and the error of each model of the blur against the length of a segment in mm."""
+    figure, axes = style.subplots(1, len(images) + 1, height=3.4, width_ratios=[1] * len(images) + [1.7])
     for ax, (title, frame) in zip(axes, images.items(), strict=False):
         style.show_frame(ax, frame, title=title, dynamic_range=40, colorbar=ax is axes[-2])
+        ax.label_outer()
     for (name, error), line in zip(errors.items(), ("o-", "s-", "o--", "s--"), strict=True):
         axes[-1].loglog(errors.index, error, line, markersize=4, label=name)
     axes[-1].set_xticks(errors.index, [f"{length:g}" for length in errors.index])
-    axes[-1].set_xticks([], minor=True)
     axes[-1].set(xlabel="segment length (mm)", ylabel="relative error")
-    _legend_above(axes[-1], columns=1)
+    style.legend(figure)
     return figure
 
 
-def psf_profiles(psf: Frame, title: str) -> Figure:
-    """A PSF in dB, with the peak of its envelope along each axis."""
-    assert psf.spacing
-    figure, (left, right) = style.subplots(1, 2)
-    style.show_frame(left, psf, title=title)
-    level = imaging.bmode(psf, dynamic_range=60).data
-    for axis, name in enumerate(("axial", "lateral")):
-        offsets = 1e3 * psf.spacing[axis] * (np.arange(level.shape[axis]) - level.shape[axis] // 2)
-        right.plot(offsets, level.max(1 - axis), label=name)
-    right.axhline(-6, color=style.GREY, linestyle=":", label="-6 dB")
-    right.set(xlabel="offset (mm)", ylabel="level (dB)", ylim=(-60, 2))
-    _legend_above(right)
-    return figure
-
-
-def _legend_above(*axes: Axes, columns: int = 4) -> None:
-    for ax in axes:
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False, columnspacing=1)
+def show_psf_profiles(axes: np.ndarray, psf: Frame, title: str) -> None:
+    """A PSF in dB on the first axes, and the peak of its envelope along each direction on the second."""
+    left, right = axes
+    level, step = imaging.bmode(psf, dynamic_range=60), style.axes_units(psf)[1]
+    style.show_frame(left, level, title=title)
+    for axis, (name, color) in enumerate({"axial": style.BLUE, "lateral": style.RED}.items()):
+        offsets = step[axis] * (np.arange(level.shape[axis]) - level.shape[axis] // 2)
+        right.plot(offsets, level.data.max(1 - axis), color=color, label=name)
+    right.axhline(-6, color=style.GREY, linestyle=":", label="−6 dB")
+    left.set_ylabel("axial (mm)")
+    right.set(xlabel="offset (mm)", ylabel="level (dB)", xlim=left.get_xlim(), ylim=(-60, 2))
+    style.legend_above(right)

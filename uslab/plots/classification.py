@@ -1,12 +1,15 @@
 """Figures for the phantom study and its controls."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from scipy import ndimage
 
+from uslab import imaging
 from uslab.classification import Errors, run_trial
 from uslab.frame import Frame
 from uslab.phantoms.particles import CONCENTRATIONS
@@ -14,82 +17,111 @@ from uslab.plots import style
 
 NAMES = {"original": "Original", "wiener": "Wiener", "laplace": "Laplace", "ggd-em": "GGD", "sound": "Sound"}
 PERCENT = [f"{100 * share:g} %" for share in CONCENTRATIONS]
-_COLORS = style.COLORS | {"sound": style.GREEN}
-_MARKERS = "o^sDvPX"
+_SHAPE = "GGD shape ξ of the RF"
 
 
 def frames(titled: Mapping[str, Frame], *, lines: int = 29) -> Figure:
     """The first `lines` of a few frames side by side, each in dB below its own peak."""
-    figure, axes = style.subplots(1, len(titled), height=6.2 / len(titled) + 0.9, sharey=True)
-    for ax, (title, frame) in zip(axes, titled.items(), strict=True):
-        part = frame.replace(data=frame.data[:, :lines])
-        style.show_frame(ax, part, title=title, dynamic_range=40, colorbar=ax is axes[-1])
-        ax.label_outer()
+    parts = [
+        (title, imaging.bmode(frame.replace(data=frame.data[:, :lines]))) for title, frame in titled.items()
+    ]
+    figure, axes = style.image_grid(parts[0][1], len(parts))
+    style.show_maps(axes, parts, "dB", clim=(-40, 0))
     return figure
 
 
 def errors_by_task(measured: pd.DataFrame, published: pd.DataFrame) -> Figure:
     """Error against the number of classes; both tables have a row a task and a column a method."""
     figure, axes = style.subplots(1, 2, sharey=True)
-    for ax, table, title in zip(
-        axes, (published, measured), ("Published", "Simulated phantoms"), strict=True
+    for ax, (title, table) in zip(
+        axes, {"Published": published, "Simulated phantoms": measured}.items(), strict=True
     ):
-        for marker, column in zip(_MARKERS, table, strict=False):
-            ax.plot(table[column], marker=marker, color=_COLORS[column], label=NAMES[column])
-        ax.set(title=title, xlabel="number of classes")
+        style.show_curves(ax, table, NAMES, title=title, xlabel="number of classes", xticks=table.index)
     axes[0].set(ylabel="classification error", ylim=(0, None))
-    axes[0].legend(frameon=False)
+    axes[0].legend()
     return figure
 
 
-def plane(ax: Axes, features: np.ndarray, classes: Sequence[int], folds: np.ndarray, title: str) -> float:
-    """Draw one trial's test regions in the LDA plane, with the SVM's borders, and return its error."""
+def show_plane(
+    ax: Axes, features: np.ndarray, classes: Sequence[int], folds: np.ndarray, title: str
+) -> float:
+    """Draw one trial's test regions in the LDA plane, tinted by the SVM's answer, and return its error.
+
+    `features` are (class, frame, region, feature), and `folds` are a split of them, as for `run_trial`.
+    """
     chosen, tested = features[list(classes)], folds[list(classes)] < 0
     classifier, wrong = run_trial(chosen, folds[list(classes)])
-    clouds = [classifier.lda.transform(rows[mask]) for rows, mask in zip(chosen, tested, strict=True)]
-    flat = clouds[0].shape[1] == 1
-    for place, cloud in zip(classes, clouds, strict=True):
-        height = np.arange(1, len(cloud) + 1) if flat else cloud[:, 1]
-        ax.plot(
-            cloud[:, 0], height, _MARKERS[place], color=style.PALETTE[place], ms=3.5, label=PERCENT[place]
-        )
-    x, y = np.meshgrid(np.linspace(*ax.get_xlim(), 160), np.linspace(*ax.get_ylim(), 2 if flat else 80))
-    grid = np.column_stack([x.ravel(), y.ravel()])[:, : clouds[0].shape[1]]
-    predicted = classifier.svm.predict(grid).reshape(x.shape)
-    for label in np.unique(predicted)[1:]:
-        ax.contour(x, y, predicted == label, [0.5], colors="black", linewidths=0.7)
+    points, owners = classifier.lda.transform(chosen[tested]), np.nonzero(tested)[0]
+    dimensions = points.shape[1]
+    if dimensions == 1:
+        points = np.column_stack([points, np.concatenate([np.arange(each.sum()) + 1 for each in tested])])
+    colors = [style.PALETTE[place] for place in classes]
+    for number, place in enumerate(classes):
+        cloud = points[owners == number].T
+        ax.plot(*cloud, style.MARKERS[place], color=colors[number], ms=3.5, label=PERCENT[place])
+    margin = 0.06 * np.ptp(points, axis=0)
+    (left, bottom), (right, top) = corners = points.min(axis=0) - margin, points.max(axis=0) + margin
+    answers = _answers(lambda places: classifier.svm.predict(places[:, :dimensions]), *corners)
+    tints = (0.8 + 0.2 * to_rgba_array(colors))[answers]
+    tints[ndimage.morphological_gradient(answers, 2) > 0, :3] = 0.45
+    picture = (255 * tints.swapaxes(0, 1)).astype(np.uint8)
+    ax.imshow(
+        picture, extent=(left, right, bottom, top), origin="lower", aspect="auto", interpolation="nearest"
+    )
     error = float(wrong[tested].mean())
-    ax.set(title=f"{title}: error {error:.2f}", xlabel="first discriminant")
-    ax.set_ylabel("test region" if flat else "second discriminant")
+    ax.set(
+        title=f"{title}: error {error:.2f}",
+        xlabel="first discriminant",
+        xlim=(left, right),
+        ylim=(bottom, top),
+    )
+    ax.set_ylabel("test region" if dimensions == 1 else "second discriminant")
     return error
+
+
+def _answers(predict: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The class at each point of a box. A coarse grid is refined, and asked again only near its borders."""
+    answers = np.full((16, 8), -1)
+    for _ in range(4):
+        answers = answers.repeat(2, axis=0).repeat(2, axis=1)
+        unsure = (answers < 0) | (ndimage.morphological_gradient(answers, 3) > 0)
+        if unsure.any():
+            answers[unsure] = predict(low + (np.argwhere(unsure) + 0.5) / answers.shape * (high - low))
+    return answers
 
 
 def planes(
     features: Mapping[str, np.ndarray], tasks: Sequence[Sequence[int]], folds: np.ndarray
 ) -> tuple[Figure, pd.DataFrame]:
     """Alessandrini Figure 5.6: a row for each task and a column for each set of `features`; and errors."""
-    height = 3.4 if len(tasks) == 1 else 2.4
-    figure, axes = style.subplots(len(tasks), len(features), height=height, squeeze=False)
+    figure, axes = style.subplots(len(tasks), len(features), height=2.4, squeeze=False)
     errors = {}
     for row, classes in zip(axes, tasks, strict=True):
         errors[len(classes)] = {
-            name: plane(ax, values, classes, folds, NAMES[name])
+            name: show_plane(ax, values, classes, folds, NAMES[name])
             for ax, (name, values) in zip(row, features.items(), strict=True)
         }
-        row[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, markerscale=1.5)
+        show_key(row[-1])
     return figure, pd.DataFrame(errors).T.rename_axis("classes")
+
+
+def show_key(ax: Axes) -> None:
+    """The concentrations that `show_plane` drew, to the right of `ax`."""
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), markerscale=1.5, handletextpad=0)
 
 
 def shape_histograms(shapes: Mapping[str, np.ndarray], classes: Sequence[int]) -> Figure:
     """Alessandrini Figure 5.7: for each method, histograms of the (class, region) GGD shapes."""
     figure, axes = style.subplots(2, 2, height=2.3)
     for ax, (name, values) in zip(axes.flat, shapes.items(), strict=True):
-        edges = np.histogram_bin_edges(values[list(classes)], min(30, values.shape[1]))
+        edges = np.histogram_bin_edges(values[list(classes)], min(24, values.shape[1] // 2))
         for place in classes:
             counts, color = np.histogram(values[place], edges)[0], style.PALETTE[place]
-            ax.stairs(counts, edges, color=color, linewidth=1.5, label=PERCENT[place])
-        ax.set(title=NAMES[name], xlabel="GGD shape ξ of the RF", ylabel="regions")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+            ax.stairs(
+                counts, edges, fill=True, facecolor=(color, 0.15), ec=color, lw=1.5, label=PERCENT[place]
+            )
+        ax.set(title=NAMES[name], xlabel=_SHAPE, ylabel="regions")
+    style.legend(figure)
     return figure
 
 
@@ -99,23 +131,27 @@ def shape_boxes(shapes: np.ndarray) -> Figure:
     ax.boxplot(
         shapes.T, whis=(5, 95), tick_labels=PERCENT, showfliers=False, medianprops={"color": style.RED}
     )
-    ax.set(xlabel="concentration", ylabel="GGD shape ξ of the RF")
+    ax.set(xlabel="concentration", ylabel=_SHAPE)
     return figure
 
 
 def controls(errors: Mapping[str, Mapping[str, Errors]], chance: float) -> Figure:
     """A group of errors with their intervals for each condition, against the `chance` level."""
-    figure, ax = style.subplots(height=0.55 * len(errors) + 1)
-    for marker, (offset, name) in zip(_MARKERS, enumerate(NAMES), strict=False):
+    figure, ax = style.subplots(height=0.55 * len(errors) + 1, width=8)
+    for row in range(0, len(errors), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0)
+    for marker, (offset, name) in zip(style.MARKERS, enumerate(NAMES), strict=False):
         found = [(row, each[name]) for row, each in enumerate(errors.values()) if name in each]
         if found:
             rows, means, lows, highs = np.array([(row, e.mean, *e.interval) for row, e in found]).T
             bars, height = (means - lows, highs - means), rows + 0.14 * (offset - 2)
-            ax.errorbar(means, height, xerr=bars, fmt=marker, ms=4, color=_COLORS[name], label=NAMES[name])
+            ax.errorbar(
+                means, height, xerr=bars, fmt=marker, ms=4, color=style.COLORS[name], label=NAMES[name]
+            )
     ax.axvline(chance, color=style.GREY, linestyle="--", label="chance")
     ax.set_yticks(range(len(errors)), list(errors))
     ax.set(xlim=(0, 1), ylim=(len(errors) - 0.5, -0.5), xlabel="seven-class error, with 95 % interval")
-    figure.legend(loc="outside upper center", ncols=6, frameon=False, columnspacing=0.8, handletextpad=0.2)
+    style.legend(figure)
     return figure
 
 
@@ -127,9 +163,8 @@ def shape_histories(histories: Mapping[str, Mapping[float, np.ndarray]]) -> Figu
             ax.semilogy(np.arange(1, len(shapes) + 1), shapes, color=color, label=f"true ξ = {truth:g}")
             ax.axhline(truth, color=color, linestyle=":")
         ax.set(title=f"scale {reading}", xlabel="iteration")
-        ax.set_yticks([0.1, 0.2, 0.5, 1, 2, 4], ["0.1", "0.2", "0.5", "1", "2", "4"])
     axes[0].set_ylabel("estimated shape ξ")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    style.legend(figure)
     return figure
 
 
@@ -137,14 +172,14 @@ def shape_by_class(shapes: Mapping[str, Mapping[str, np.ndarray]]) -> Figure:
     """A panel for each method: median and quartiles of the (class, region) shapes, in each condition."""
     figure, axes = style.subplots(1, len(shapes))
     for ax, (name, conditions) in zip(axes, shapes.items(), strict=True):
-        for marker, (condition, values) in zip(_MARKERS, conditions.items(), strict=False):
+        for marker, (condition, values) in zip(style.MARKERS, conditions.items(), strict=False):
             low, median, high = np.percentile(values, [25, 50, 75], axis=1)
             ax.plot(median, marker=marker, ms=4, label=condition)
             ax.fill_between(range(len(median)), low, high, alpha=0.15)
-        ax.set_xticks(range(len(PERCENT)), [label[:-2] for label in PERCENT], rotation=90)
-        ax.set(title=NAMES[name], xlabel="class (%)")
-    axes[0].set_ylabel("GGD shape ξ of the RF")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+        ax.set_xticks(range(len(PERCENT)), [label[:-2] for label in PERCENT], fontsize=7.5)
+        ax.set(title=NAMES[name], xlabel="concentration (%)")
+    axes[0].set_ylabel(_SHAPE)
+    style.legend(figure)
     return figure
 
 
@@ -159,10 +194,10 @@ def error_table(errors: Mapping[tuple[str, str], Mapping[str, Errors]], *index: 
 
 
 def shape_map(frame: Frame, shapes: np.ndarray, title: str) -> Figure:
-    """A frame beside the map of its GGD shape."""
+    """A frame beside the map of its GGD shape, (axial, lateral), on a logarithmic colour scale."""
     figure, (left, right) = style.subplots(1, 2, height=2.4)
     style.show_frame(left, frame, title=title, dynamic_range=40)
-    image = style.show_map(right, np.log2(shapes), frame, title="Shape map", vmin=-2, vmax=2)
+    image = style.show_map(right, np.log2(shapes), frame, title="Shape map", clim=(-2, 2))
     style.add_colorbar(right, image, "shape ξ")
     assert image.colorbar is not None
     image.colorbar.set_ticks(range(-2, 3), labels=["0.25", "0.5", "1", "2", "4"])

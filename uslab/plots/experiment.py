@@ -15,19 +15,20 @@ from uslab.plots import style
 
 _AXES: dict[str, dict[str, Any]] = {
     "correct": {"ylabel": "proportion correct", "ylim": (0.3, 1.02)},
-    "efficiency": {"ylabel": "efficiency against the ideal observer", "yscale": "log", "ylim": (1e-5, 3)},
-    "relative": {"ylabel": "efficiency against Smith-Wagner", "yscale": "log", "ylim": (1e-4, 1e2)},
+    "efficiency": {"ylabel": "efficiency re ideal observer", "yscale": "log", "ylim": (1e-5, 3)},
+    "relative": {"ylabel": "efficiency re Smith-Wagner", "yscale": "log", "ylim": (1e-4, 1e2)},
 }
 
 
 def stimuli(pairs: Mapping[str, Frame]) -> Figure:
-    """A column for each kind of image, with the benign lesion above the malignant one."""
-    figure, axes = style.subplots(2, len(pairs), height=2.7, sharex=True, sharey=True)
-    for column, (image, pair) in zip(axes.T, pairs.items(), strict=True):
-        for ax, data, truth in zip(column, pair.data, ("benign", "malignant"), strict=True):
-            frame, title = pair.replace(data=data), f"{IMAGES[image]}, {truth}"
-            style.show_frame(ax, frame, title=title, dynamic_range=DYNAMIC_RANGE, colorbar=ax in axes[:, -1])
-            ax.label_outer()
+    """A column for each named (benign, malignant) stack of B-mode images, with the benign lesion on top."""
+    panels = [
+        (f"{IMAGES[image]}, {truth}", pair.replace(data=pair.data[row]))
+        for row, truth in enumerate(("benign", "malignant"))
+        for image, pair in pairs.items()
+    ]
+    figure, axes = style.image_grid(panels[0][1], len(panels), len(pairs))
+    style.show_maps(axes, panels, "dB", clim=(-DYNAMIC_RANGE, 0))
     return figure
 
 
@@ -48,8 +49,10 @@ def results(table: pd.DataFrame, *measures: str) -> Figure:
                 own["task"] + offset, own["published"], "*", color=color, markersize=12, markeredgecolor="k"
             )
         ax.set(xlabel="task", xticks=list(TASK_NAMES), xlim=(0.5, 5.5), **_AXES[measure])
+        if measure == "correct":
+            ax.axhline(0.5, color=style.GREY, linestyle=":", label="guessing")
         if rows["measured"].isna().all():
-            ax.text(0.04, 0.04, "no answers given", transform=ax.transAxes, color=style.GREY)
+            ax.text(0.04, 0.04, "your answers will appear here", transform=ax.transAxes, color=style.GREY)
     axes[0, 0].plot([], [], "*", color="w", markersize=12, markeredgecolor="k", label="quoted in the thesis")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    style.legend(figure)
     return figure

@@ -1,6 +1,6 @@
 """Walls drawn over their images, and the scores of a study."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,82 +23,91 @@ if TYPE_CHECKING:
 _SPARE_COLORS = (style.RED, style.PINK, style.ORANGE, style.BLUE)
 
 
-def axes_units(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
-    """Where pixel (0, 0) is, and how large a pixel is, on the axes that `style.show_frame` draws."""
-    if frame.spacing is None:
-        return np.zeros(2), np.ones(2)
-    return 1e3 * np.array(frame.origin), 1e3 * np.array(frame.spacing)
-
-
-def show_walls(
-    ax: Axes,
-    frame: Frame,
-    walls: Mapping[str, Any],
-    points: np.ndarray | None = None,
-    *,
-    title: str = "",
-    crop: bool = True,
-    around: np.ndarray | None = None,
-    legend: bool = True,
-) -> None:
-    """Draw named walls on a frame: boolean masks, contours, objects with both contours, or lists of those.
-
-    A radial segmentation is shaded to two standard deviations. `crop` closes in on the walls. Given a
-    contour `around`, the view is instead a loose one about that, which stays put as walls come and go.
-    """
-    image = style.show_frame(ax, frame, title=title, colorbar=False)
-    origin, step = axes_units(frame)
+def show_heart(ax: Axes, frame: Frame, around: np.ndarray | None = None, reach: float = 0.7) -> None:
+    """Draw a frame, whole or to `reach` times the size of the (row, column) points `around`, each way."""
+    image = style.show_frame(ax, frame, colorbar=False)
+    origin, step = style.axes_units(frame)
     if frame.kind == "image" and frame.spacing is not None:  # no probe, so no depth
         ax.set(xlabel="across (mm)", ylabel="down (mm)")
-
-    def placed(pixels: np.ndarray, closed: bool = True) -> np.ndarray:
-        return (origin + step * np.concatenate([pixels, pixels[: int(closed)]])).T[::-1]
-
-    drawn = []
-    for number, (name, wall) in enumerate(walls.items()):
-        color = style.COLORS.get(name, _SPARE_COLORS[number % len(_SPARE_COLORS)])
-        contours = _contours(wall)
-        for index, contour in enumerate(contours):
-            dashes = "--" if name == "start" else "-"
-            ax.plot(*placed(contour), dashes, color=color, lw=1.3, label=None if index else name)
-        if isinstance(wall, Segmentation) and wall.band is not None:
-            outward = ring.directions(ring.ANGLES) / step
-            outward /= np.hypot(*outward.T)[:, None]
-            for contour, band in zip(contours, 2 * wall.band[..., None] * outward, strict=True):
-                edge = np.hstack([placed(contour + band), placed(contour - band)[:, ::-1]])
-                ax.fill(*edge, color=color, alpha=0.25, lw=0)
-        drawn += contours
-    if points is not None and len(points):
-        ax.plot(*placed(np.array(points), False), "o", ms=4.5, mfc="white", mec="black", label="clicks")
     corners = np.array([(-0.5, -0.5), np.subtract(frame.shape, 0.5)])
-    if around is not None or (crop and drawn):
-        subject, reach = (np.concatenate(drawn), 0.7) if around is None else (around, 1.1)
-        low, high = subject.min(axis=0), subject.max(axis=0)
+    if around is not None:
+        low, high = around.min(axis=0), around.max(axis=0)
         half = reach * ((high - low) * step).max() / step
         corners = np.clip((low + high) / 2 + np.array([-half, half]), *corners)
         if frame.kind == "image":  # bright fat elsewhere would leave the heart dark
             (top, left), (bottom, right) = np.ceil(corners).astype(int)
             image.set_clim(*np.percentile(frame.data[top : bottom + 1, left : right + 1], [0, 99.5]))
-    across, down = placed(corners, False)
+    down, across = (origin + step * corners).T
     ax.set(xlim=across, ylim=down[::-1])
-    if legend and ax.get_legend_handles_labels()[0]:
+
+
+def show_walls(ax: Axes, frame: Frame, walls: Mapping[str, Any], points: Any = None) -> None:
+    """Draw named walls and (row, column) clicks over the picture of a frame, and leave its view as it is.
+
+    A wall is a boolean mask, a contour, an object with both contours, or a list of those. A radial
+    segmentation is shaded to two standard deviations.
+    """
+    origin, step = style.axes_units(frame)
+
+    def placed(pixels: np.ndarray, closed: bool = True) -> np.ndarray:
+        return (origin + step * np.concatenate([pixels, pixels[: int(closed)]])).T[::-1]
+
+    for number, (name, wall) in enumerate(walls.items()):
+        look = wall_look(name, number)
+        contours = _contours(wall)
+        # Gaps of NaN make one line of all the contours, which is quicker to draw.
+        line = np.hstack([np.c_[placed(contour), [np.nan, np.nan]] for contour in contours] or [[[], []]])
+        ax.plot(*line, **look, **style.OUTLINED)
+        if isinstance(wall, Segmentation) and wall.band is not None:
+            outward = ring.directions(ring.ANGLES) / step
+            outward /= np.hypot(*outward.T)[:, None]
+            for contour, band in zip(contours, 2 * wall.band[..., None] * outward, strict=True):
+                edge = np.hstack([placed(contour + band), placed(contour - band)[:, ::-1]])
+                ax.fill(*edge, color=look["color"], alpha=0.3, lw=0)
+    if points is not None and len(points):
+        ax.plot(*placed(np.array(points), False), "o", ms=4.5, mfc="white", mec="black", label="clicks")
+
+
+def wall_look(name: str, number: int = 0) -> dict[str, Any]:
+    """The colour, dashes and label of a named contour. Unknown names take their colour from `number`."""
+    color = style.COLORS.get(
+        "reference" if name == "truth" else name, _SPARE_COLORS[number % len(_SPARE_COLORS)]
+    )
+    return {
+        "color": color,
+        "linestyle": "--" if name == "start" else "-",
+        "label": style.NAMES.get(name, name),
+    }
+
+
+def show_key(ax: Axes) -> None:
+    """A small legend of the walls, inside the picture."""
+    if ax.get_legend_handles_labels()[0]:
         ax.legend(
-            loc="upper center", ncols=4, fontsize=7, columnspacing=0.8, handlelength=1.2, framealpha=0.85
+            loc="lower center", ncols=4, fontsize=7.5, columnspacing=0.8, handlelength=1.2, frameon=True
         )
 
 
+def show_close_up(ax: Axes, frame: Frame, walls: Mapping[str, Any], points: Any = None) -> None:
+    """`show_walls` on a close-up of their frame, with a legend."""
+    show_heart(ax, frame, _extent(walls.values()))
+    show_walls(ax, frame, walls, points)
+    show_key(ax)
+
+
 def gallery(panels: Sequence[tuple[str, Frame, Mapping[str, Any], Any]], *, columns: int = 3) -> Figure:
-    """A grid of `show_walls`; each panel is (title, frame, walls, points)."""
-    figure, axes = style.subplots(
-        -(-len(panels) // columns), columns, height=min(9 / columns, 4.5), squeeze=False
-    )
+    """A close-up for each (title, frame, walls, points) of `show_walls`. One frame keeps one view."""
+    rows = -(-len(panels) // columns)
+    figure, axes = style.subplots(rows, columns, height=min(9 / columns, 4.2) + 0.2 / rows, squeeze=False)
     for ax, (title, frame, walls, points) in zip(axes.flat, panels, strict=False):
-        show_walls(ax, frame, walls, points, legend=False)
-        ax.set_title(title, fontsize=9, parse_math=False)
+        show_heart(
+            ax, frame, _extent(wall for each in panels if each[1] is frame for wall in each[2].values())
+        )
+        show_walls(ax, frame, walls, points)
+        ax.set_title(title, size=9)
     for ax in axes.flat[len(panels) :]:
         ax.remove()
-    lines = {str(line.get_label()): line for ax in figure.axes for line in ax.get_legend_handles_labels()[0]}
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=len(lines), frameon=False)
+    style.legend(figure)
     return figure
 
 
@@ -107,10 +116,11 @@ def overlay(outcome: "Outcome") -> Figure:
     walls: dict[str, Any] = {} if outcome.reference is None else {"reference": outcome.reference}
     method = "level-set" if outcome.found.band is None else "radial"
     walls |= {"start": outcome.found.start, method: outcome.found}
-    figure, axes = style.subplots(1, 2, height=4.2)
-    for ax, close in zip(axes, (False, True), strict=True):
-        show_walls(ax, outcome.frame, walls, outcome.points, crop=close, legend=close)
-    figure.suptitle(outcome.case.stem)
+    figure, (whole, close) = style.subplots(1, 2, height=4.2)
+    show_heart(whole, outcome.frame)
+    show_walls(whole, outcome.frame, walls, outcome.points)
+    show_close_up(close, outcome.frame, walls, outcome.points)
+    figure.suptitle(outcome.case.stem, parse_math=False)
     return figure
 
 
@@ -135,15 +145,15 @@ def saved_overlay(folder: Path, case: "Case") -> Figure:
 
 
 def unrolled(frame: Frame, walls: Mapping[str, Any], points: np.ndarray, radii: pd.DataFrame) -> Figure:
-    """Walls on their frame, beside estimates of one border's radius at `ring.ANGLES`, one to a column."""
+    """Walls on their frame, beside a border's radius in pixels at `ring.ANGLES`, by each estimate."""
     figure, (left, right) = style.subplots(1, 2, height=4.2)
-    show_walls(left, frame, walls, points)
+    show_close_up(left, frame, walls, points)
     looks = {"steepest rise": (".", style.GREY), "smoothed": ("--", style.BLUE)}
     for name, values in radii.items():
-        marks, color = looks.get(name, ("-", style.COLORS.get(name)))
+        marks, color = looks.get(name, ("-", wall_look(name)["color"]))
         right.plot(np.degrees(ring.ANGLES), values, marks, color=color, label=name)
-    right.set(xlabel="angle from straight down (degrees)", ylabel="radius (px)")
-    right.legend(ncols=2, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
+    right.set(xlabel="angle from straight down (degrees)", ylabel="radius (px)", xticks=range(0, 361, 90))
+    style.legend_above(right)
     return figure
 
 
@@ -153,24 +163,25 @@ def against_start(studies: Mapping[str, pd.DataFrame], variants: Sequence[str]) 
     for ax, (title, rows) in zip(axes.flat, studies.items(), strict=True):
         dice = rows.pivot_table(index="case", columns="variant", values="dice")
         ax.axline((1, 1), slope=1, color=style.GREY, lw=1, label="no change")
-        for name, marker in zip(variants, "os^v", strict=False):
-            ax.plot(dice["start"], dice[name], marker, ms=5, color=style.COLORS.get(name), label=name)
+        for name, marker in zip(variants, style.MARKERS, strict=False):
+            ax.plot(dice["start"], dice[name], ms=5, marker=marker, **wall_look(name) | {"linestyle": ""})
         limits = (dice[["start", *variants]].min().min() - 0.05, 1)
         ax.set(title=title, xlabel="Dice of the start", ylabel="Dice of the result", xlim=limits, ylim=limits)
         ax.set_aspect("equal")
-    axes.flat[0].legend(frameon=False, loc="lower right")
+    axes.flat[0].legend(loc="lower right")
     return figure
 
 
 def sweep(dice: pd.DataFrame, xlabel: str) -> Figure:
     """Mean Dice, a column for each variant, against the second level of the index; a panel for the first."""
-    figure, axes = style.subplots(1, dice.index.levshape[0], height=3.2, squeeze=False)
-    for ax, (title, panel) in zip(axes.flat, dice.groupby(level=0, sort=False), strict=True):
-        for name, values in panel.droplevel(0).items():
-            ax.plot(values, "o-", color=style.COLORS.get(name, style.GREY), label=name)
-        ax.set(title=title, xlabel=xlabel, ylabel="Dice of the wall")
-    axes.flat[0].legend(frameon=False)
-    return figure
+    labels = {"xlabel": xlabel, "ylabel": "Dice of the wall"}
+    groups = dice.groupby(level=0, sort=False)
+    return style.curves(*((table.droplevel(0), {"title": title, **labels}) for title, table in groups))
+
+
+def _extent(walls: Iterable[Any]) -> np.ndarray | None:
+    contours = _contours(list(walls))
+    return np.concatenate(contours) if contours else None
 
 
 def _contours(wall: Any) -> list[np.ndarray]:

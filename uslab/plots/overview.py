@@ -19,9 +19,11 @@ def overview(
 ) -> Figure:
     """Speckle and segmentation on the left; on the right, two pairs of images before and after filtering."""
     figure, (upper, lower) = style.subplots(2, 3, height=2.8)
-    speckle.draw_fits(upper[0], fits, "Speckle of sparse tissue")
-    hearts.show_walls(lower[0], heart, walls, title="The wall from six clicks")
+    speckle.show_fits(upper[0], fits, "Speckle of sparse tissue")
+    hearts.show_close_up(lower[0], heart, walls)
+    lower[0].set_title("The wall from six clicks")
     for axes, pair in ((upper[1:], restored), (lower[1:], lesion)):
         for ax, (title, frame) in zip(axes, pair.items(), strict=True):
             style.show_frame(ax, frame, title=title, dynamic_range=40, colorbar=ax is axes[-1])
+        axes[-1].set_ylabel("")
     return figure

@@ -18,20 +18,22 @@ NAMES = {
     "ggd": "GGD",
     "complex-ggd": "complex GGD",
 }
+MANY_WALKS = "The length of the sum, over many walks"
 _AXES = {"rf": "amplitude", "iq": "IQ magnitude", "envelope": "envelope"}
 
 
-def draw_walk(ax: Axes, phasors: np.ndarray) -> None:
-    """Phasors laid head to tail, and their sum."""
+def show_walk(ax: Axes, phasors: np.ndarray, *, reach: float = 0) -> None:
+    """Complex phasors laid head to tail, and their sum. The axes go at least to `reach` each way."""
     path = np.r_[0, np.cumsum(phasors)]
     ax.plot(path.real, path.imag, ".-", color=style.BLUE, linewidth=1, label="phasors")
     ax.plot([0, path[-1].real], [0, path[-1].imag], color=style.RED, linewidth=2.5, label="their sum")
-    ax.set(xlabel="real part", ylabel="imaginary part", title=f"{len(phasors)} scatterers")
-    ax.set_aspect("equal", adjustable="datalim")
-    ax.legend(frameon=False)
+    view = np.array([-1, 1]) * max(reach, 1.1 * np.abs([path.real, path.imag]).max())
+    title = f"{len(phasors)} scatterer{'s' * (len(phasors) > 1)}"
+    ax.set(xlabel="real part", ylabel="imaginary part", title=title, xlim=view, ylim=view, aspect="equal")
+    ax.legend()
 
 
-def draw_fits(ax: Axes, fits: Sequence[speckle.Fit], title: str = "") -> None:
+def show_fits(ax: Axes, fits: Sequence[speckle.Fit], title: str = "") -> None:
     """The histogram of one set of samples, under the laws that were fitted to it."""
     for index, fit in enumerate(fits):
         edges, measured, modelled = speckle.histogram(fit)
@@ -47,45 +49,41 @@ def draw_fits(ax: Axes, fits: Sequence[speckle.Fit], title: str = "") -> None:
         ylabel="density",
         ylim=(0, 1.3 * ax.get_ylim()[1]),
     )
-    ax.legend(frameon=False, fontsize="small", loc="upper right")
+    ax.legend(loc="upper right")
 
 
 def walk(phasors: np.ndarray, fits: Sequence[speckle.Fit]) -> Figure:
     """One random walk, beside the histogram of many."""
-    figure, (left, right) = style.subplots(1, 2, height=3.4)
-    draw_walk(left, phasors)
-    draw_fits(right, fits, "The length of the sum, over many walks")
+    figure, (left, right) = style.subplots(1, 2, height=3.4, width_ratios=(2, 3))
+    show_walk(left, phasors)
+    show_fits(right, fits, MANY_WALKS)
     return figure
 
 
 def fit_panels(panels: Mapping[str, Sequence[speckle.Fit]]) -> Figure:
-    """Histograms under their fits, two a row."""
+    """For each title, a histogram under its fits; two panels a row."""
     figure, _ = style.subplots(-(-len(panels) // 2), min(len(panels), 2))
     for ax, (title, fits) in zip(figure.axes, panels.items(), strict=True):
-        draw_fits(ax, fits, title)
+        show_fits(ax, fits, title)
     return figure
 
 
 def quantile_panels(panels: Mapping[str, Sequence[speckle.Fit]]) -> Figure:
-    """Q-Q plots, side by side."""
+    """For each title, a Q-Q plot of its fits."""
     figure, _ = style.subplots(1, len(panels), height=3.4)
     for ax, (title, fits) in zip(figure.axes, panels.items(), strict=True):
-        for fit in fits:
-            ax.plot(*speckle.quantile_pairs(fit), ".", color=style.COLORS[fit.law], label=NAMES[fit.law])
+        for marker, fit in zip("x.+", fits, strict=False):
+            look = {"color": style.COLORS[fit.law], "label": NAMES[fit.law], "markersize": 5}
+            ax.plot(*speckle.quantile_pairs(fit), marker, **look)
         ax.axline((0, 0), slope=1, color=style.GREY, linewidth=1)
         ax.set(title=title, xlabel="quantile of the law", ylabel="quantile of the samples")
-        ax.legend(frameon=False)
+        ax.legend()
     return figure
 
 
 def curves(table: pd.DataFrame, ylabel: str, *, logx: bool = False) -> Figure:
     """One curve for each column, against the index."""
-    figure, ax = style.subplots()
-    for name in table:
-        ax.plot(table.index, table[name], label=name)
-    ax.set(xlabel=table.index.name, ylabel=ylabel, xscale="log" if logx else "linear")
-    ax.legend(frameon=False)
-    return figure
+    return style.curves((table, {"ylabel": ylabel, "xscale": "log" if logx else "linear"}))
 
 
 def sequences(traces: Mapping[str, np.ndarray]) -> Figure:
@@ -99,25 +97,24 @@ def sequences(traces: Mapping[str, np.ndarray]) -> Figure:
 
 
 def plane_densities(axis: np.ndarray, densities: Mapping[str, np.ndarray]) -> Figure:
-    """Densities over the complex plane, in dB below their peak."""
-    figure, axes = style.subplots(1, len(densities), height=3.6)
+    """Titled densities over the complex plane, with `axis` along both parts, in dB below their peak."""
+    figure, axes = style.subplots(1, len(densities), height=3.4, width=7.5)
     for ax, (title, density) in zip(axes, densities.items(), strict=True):
-        filled = ax.contourf(
-            axis, axis, 10 * np.log10(density / density.max()), np.arange(-36, 1, 3), extend="min"
-        )
+        level = 10 * np.log10(density / density.max())
+        filled = ax.contourf(axis, axis, level, np.arange(-36, 1, 3), extend="min")
         ax.set(title=title, xlabel="real part", ylabel="imaginary part", aspect="equal")
-        style.add_colorbar(ax, filled, "dB")
+        ax.label_outer()
+    style.add_colorbar(axes[-1], filled, "dB")
     return figure
 
 
 def regions(frame: Frame, masks: Mapping[str, np.ndarray]) -> Figure:
-    """A B-mode image with named regions outlined."""
-    figure, ax = style.subplots(height=4.2)
-    extent = style.show_frame(ax, frame).get_extent()
+    """A B-mode image with named boolean masks outlined."""
+    figure, (ax,) = style.image_grid(frame, 1, tallest=3.6)
+    style.show_frame(ax, frame)
     for (name, mask), color in zip(masks.items(), (style.SKY, style.ORANGE), strict=False):
-        ax.contour(mask, [0.5], colors=color, linewidths=1.2, extent=extent, origin="upper")
-        ax.plot([], color=color, label=name)
-    ax.legend(loc="lower right", fontsize="small")
+        style.show_zero_level(ax, frame, 0.5 - mask, color=color, label=name)
+    style.legend_above(ax)
     return figure
 
 
@@ -126,9 +123,14 @@ def maps(frame: Frame, shapes: Mapping[str, tuple[np.ndarray, float]]) -> Figure
     figure, axes = style.subplots(1, 1 + len(shapes), height=3.6, sharey=True)
     style.show_frame(axes[0], frame, title="B-mode")
     for ax, (name, (values, developed)) in zip(axes[1:], shapes.items(), strict=True):
-        image = style.show_map(
-            ax, values, frame, title=name, cmap="PuOr", vmin=0.25 * developed, vmax=1.75 * developed
-        )
-        style.add_colorbar(ax, image, "")
-        ax.set_ylabel("")
+        show_shapes(ax, values, frame, developed, title=name)
     return figure
+
+
+def show_shapes(ax: Axes, shapes: np.ndarray, grid: Frame, developed: float, *, title: str) -> None:
+    """One map of `maps`: orange below the shape of fully `developed` speckle, and purple above it."""
+    image = style.show_map(
+        ax, shapes, grid, title=title, cmap="PuOr", clim=(0.25 * developed, 1.75 * developed)
+    )
+    style.add_colorbar(ax, image, "shape")
+    ax.label_outer()

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import ipywidgets
-from matplotlib.figure import Figure
 
 from uslab import acoustics
 from uslab.plots import acoustics as plots
+from uslab.plots import style
 from uslab.widgets.explorer import explorer, slider
 
 _SPACING, _SHAPE = (3e-5, 6e-5), (133, 133)
@@ -14,10 +14,11 @@ _SPACING, _SHAPE = (3e-5, 6e-5), (133, 133)
 
 def psf_explorer(probe: acoustics.Array) -> ipywidgets.VBox:
     """Aperture, focus, frequency and attenuation against the PSF of a point at a chosen depth."""
+    figure, axes = style.subplots(1, 2, height=3.4)
 
     def draw(
         aperture: float, focus: float, depth: float, frequency: float, attenuation: float, dynamic: bool
-    ) -> Figure:
+    ) -> None:
         chosen = replace(
             probe,
             elements=max(1, round(aperture * 1e-3 / probe.pitch)),
@@ -28,9 +29,12 @@ def psf_explorer(probe: acoustics.Array) -> ipywidgets.VBox:
         psf = acoustics.psf(
             chosen, _SPACING, depth=depth * 1e-3, shape=_SHAPE, kind="iq", attenuation=attenuation
         )
-        return plots.psf_profiles(plots.centred(psf, _SPACING, depth * 1e-3), f"f/{focus / aperture:.1f}")
+        plots.show_psf_profiles(
+            axes, plots.centred(psf, _SPACING, 0), f"f/{focus / aperture:.1f}, {depth:g} mm deep"
+        )
 
     return explorer(
+        figure,
         draw,
         aperture=slider("aperture (mm)", 1e3 * probe.apertures[0][0], 3.0, 20.0, 0.2),
         focus=slider("focus (mm)", 1e3 * probe.focus, 10.0, 60.0, 1.0),

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import ipywidgets
 import numpy as np
-from matplotlib.figure import Figure
 
 from uslab.classification import TASKS, random_split
 from uslab.classification.trials import frame_split
 from uslab.plots import classification as plots
+from uslab.plots import style
 from uslab.widgets.explorer import explorer
 
 
@@ -17,12 +17,15 @@ def class_explorer(features: Mapping[str, np.ndarray], *, rng: np.random.Generat
     first, *others = features
     shape = features[first].shape
     splits = {"random half": random_split(shape, rng), "one frame left out": frame_split(shape, 0)}
+    figure, axes = style.subplots(1, 2, height=3.4)
 
-    def draw(method: str, split: str, **ticked: bool) -> Figure:
+    def draw(method: str, split: str, **ticked: bool) -> None:
         classes = [place for place, name in enumerate(plots.PERCENT) if ticked[name]]
         if len(classes) < 2:
             raise ValueError("Tick at least two concentrations.")
-        return plots.planes({name: features[name] for name in (first, method)}, [classes], splits[split])[0]
+        for ax, name in zip(axes, (first, method), strict=True):
+            plots.show_plane(ax, features[name], classes, splits[split], plots.NAMES[name])
+        plots.show_key(axes[1])
 
     boxes = {
         name: ipywidgets.Checkbox(place in TASKS[4], description=name, indent=False, layout={"width": "6em"})
@@ -30,6 +33,7 @@ def class_explorer(features: Mapping[str, np.ndarray], *, rng: np.random.Generat
     }
     methods = [(plots.NAMES[name], name) for name in others]
     return explorer(
+        figure,
         draw,
         **boxes,
         method=ipywidgets.Dropdown(options=methods, value=others[-1], description="Compare with"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import ipywidgets
 import numpy as np
-from ipympl.backend_nbagg import Canvas, FigureManager
+from matplotlib.figure import Figure
 
 from uslab.datasets import Heart
 from uslab.frame import Frame
@@ -14,6 +14,7 @@ from uslab.plots import hearts, style
 from uslab.segmentation import indices, score, segment_myocardium
 from uslab.segmentation.myocardium import METHODS
 from uslab.segmentation.start import simulate_clicks
+from uslab.widgets.explorer import Sheet, settle
 
 
 def click_explorer(cases: Sequence[Heart | Frame], modality: str) -> ipywidgets.VBox:
@@ -29,10 +30,7 @@ def click_explorer(cases: Sequence[Heart | Frame], modality: str) -> ipywidgets.
     clear = ipywidgets.Button(description="Clear")
     status = ipywidgets.Label()
     figure, ax = style.subplots(height=5.0)
-    canvas = Canvas(figure)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # from ipympl's own toolbar
-        FigureManager(canvas, 0)
-    canvas.header_visible = canvas.toolbar_visible = canvas.resizable = False
+    sheet, canvas = Sheet(figure), _clickable(figure)
     points: list[np.ndarray] = []
     rng = np.random.default_rng(0)
 
@@ -53,16 +51,17 @@ def click_explorer(cases: Sequence[Heart | Frame], modality: str) -> ipywidgets.
                 status.value = _report(found, frame, case)
         except ValueError as error:
             status.value = f"{error}. Click to start again."
-        ax.clear()
-        around = None if case is None else case.epicardium
-        hearts.show_walls(ax, frame, walls, np.array(points), crop=False, around=around)
+        sheet.wipe()
+        hearts.show_heart(ax, frame, None if case is None else case.epicardium, reach=1.1)
+        hearts.show_walls(ax, frame, walls, points)
+        hearts.show_key(ax)
         canvas.draw_idle()
 
     def on_click(event: Any) -> None:
         if event.inaxes is ax:
             if len(points) == count.value:
                 points.clear()
-            origin, step = hearts.axes_units(current()[0])
+            origin, step = style.axes_units(current()[0])
             points.append(((event.ydata, event.xdata) - origin) / step)
             redraw()
 
@@ -81,8 +80,19 @@ def click_explorer(cases: Sequence[Heart | Frame], modality: str) -> ipywidgets.
         menu.observe(restart, "value")
         button.on_click(restart)
     redraw()
+    settle(figure)
     controls = ipywidgets.HBox([image, count, method, simulate, clear], layout={"flex_flow": "row wrap"})
     return ipywidgets.VBox([controls, status, canvas])
+
+
+def _clickable(figure: Figure) -> Any:
+    from ipympl.backend_nbagg import Canvas, FigureManager  # slow to import, and of no use in a batch run
+
+    canvas = Canvas(figure)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # from ipympl's own toolbar
+        FigureManager(canvas, 0)
+    canvas.header_visible = canvas.toolbar_visible = canvas.resizable = False
+    return canvas
 
 
 def _prompt(done: int, count: int) -> str:
@@ -96,14 +106,12 @@ def _prompt(done: int, count: int) -> str:
 
 
 def _report(found: Any, frame: Frame, case: Heart | None) -> str:
-    step, unit = hearts.axes_units(frame)[1], "px" if frame.spacing is None else "mm"
+    step, unit = style.axes_units(frame)[1], "px" if frame.spacing is None else "mm"
     thickness = indices.wall_thickness(found.endocardium, found.epicardium, step).mean()
     text = f"Wall {thickness:.1f} {unit}, cavity {indices.cavity_area(found.endocardium, step):.0f} {unit}²."
     if case is None:
         return text
-    result, start = (
-        score(mask, case.mask, tuple(step)) for mask in (found.mask, found.start)
-    )
+    result, start = (score(mask, case.mask, tuple(step)) for mask in (found.mask, found.start))
     return (
         f"Dice {result.dice:.3f} (start {start.dice:.3f}), Hausdorff {result.hausdorff:.1f} {unit}, "
         f"RMSD {result.rmsd:.1f} {unit}. {text}"

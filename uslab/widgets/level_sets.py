@@ -9,6 +9,7 @@ import numpy as np
 
 from uslab.datasets import Heart
 from uslab.frame import Frame
+from uslab.plots import hearts, style
 from uslab.plots import level_sets as plots
 from uslab.segmentation.annular import REPAIRED, evolve_wall
 from uslab.segmentation.energies import MODELS, evolve_region
@@ -61,9 +62,14 @@ def _stepper(
     reference: np.ndarray,
     **controls: ipywidgets.Widget,
 ) -> ipywidgets.VBox:
+    figure, axes = style.subplots(1, 2, height=3.8)
+    hearts.show_heart(axes[0], frame, np.argwhere(reference), reach=0.8)
     cached = lru_cache(1)(run)  # Moving only through the run replays the same evolution.
     return explorer(
-        lambda progress, **options: plots.evolution(frame, cached(**options), progress / 100, reference),
+        figure,
+        lambda progress, **options: plots.show_evolution(
+            axes, frame, cached(**options), progress / 100, reference
+        ),
         progress=slider("% of the run", 100, 0, 100, 5),
         **controls,
     )

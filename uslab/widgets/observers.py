@@ -1,10 +1,9 @@
-"""Explore what each observer can do with a task and a system. Lesions are half size, to answer quickly."""
+"""Explore what each observer can do with a task and a system. Lesions are small, to answer quickly."""
 
 from dataclasses import replace
 
 import ipywidgets
 import numpy as np
-from matplotlib.figure import Figure
 from scipy import fft
 
 from uslab import acoustics
@@ -12,45 +11,57 @@ from uslab.observers import envelope_image, sweep, thesis_system, thesis_task
 from uslab.observers.filters import IMAGES
 from uslab.observers.tasks import SNR_DB, STRENGTHS, TASK_NAMES
 from uslab.plots import observers as plots
+from uslab.plots import style
+from uslab.plots.panel import Panel
 from uslab.widgets.explorer import explorer, slider
 
-_SCALE = 0.5
+_SCALE = 0.3  # of the thesis's lengths
+_NEGLECT = 0.003  # see `performance`
 
 
 def task_explorer(seed: int = 0) -> ipywidgets.VBox:
     """Task, contrast and SNR, against one pair of B, WFB and IWFB images and the observers' exact scores."""
+    figure, axes = style.subplots(2, 4, height=2.1, width_ratios=(1, 1, 1, 1.5))
+    for ax in axes[:, -1]:
+        ax.remove()
+    bars = figure.add_subplot(axes[0, 0].get_gridspec()[:, -1], axes_class=Panel)
 
-    def draw(number: int, strength: float, snr_db: int) -> Figure:
+    def draw(number: int, strength: float, snr_db: int) -> None:
         task = thesis_task(number, strength * STRENGTHS[number], scale=_SCALE)
         system, rng = thesis_system(snr_db=snr_db, scale=_SCALE), np.random.default_rng(seed)
         rf = np.concatenate([system.acquire(each, 1, rng=rng) for each in (task.benign, task.malignant)])
         images = {label: envelope_image(rf, system, name) for name, label in IMAGES.items()}
-        scores = sweep({0: (task, system)}).loc[0]
-        return plots.images_and_scores(images, scores, f"C = {task.contrast * 1e6:.2g} mm²")
+        plots.show_envelopes(axes[:, :-1].flat, images)
+        scores = sweep({0: (task, system)}, neglect=_NEGLECT).loc[0]
+        plots.show_scores(bars, scores, f"C = {task.contrast * 1e6:.2g} mm²")
 
     return explorer(
+        figure,
         draw,
         number=_task_menu(),
-        strength=slider("contrast, × default", 3.0, 0.0, 6.0, 0.5),
+        strength=slider("contrast, × default", 3.0, 0.0, 4.0, 0.25),
         snr_db=_snr_slider(),
     )
 
 
 def design_explorer() -> ipywidgets.VBox:
     """Bandwidth, aperture and SNR, against the filter Ω and the observers' exact scores."""
+    figure, (left, right) = style.subplots(1, 2, height=3.4, width_ratios=(3, 2))
 
-    def draw(number: int, bandwidth: int, elements: int, snr_db: int) -> Figure:
+    def draw(number: int, bandwidth: int, elements: int, snr_db: int) -> None:
         probe = replace(acoustics.VF10_5, bandwidth=bandwidth / 100, elements=elements)
         task, system = (
             thesis_task(number, scale=_SCALE),
             thesis_system(snr_db=snr_db, scale=_SCALE, probe=probe),
         )
         power = np.abs(fft.fft2(system.psf, task.shape)) ** 2
-        scores = sweep({0: (task, system)}, ["ideal", "bmode", "wiener"]).loc[0]
+        scores = sweep({0: (task, system)}, ["ideal", "bmode", "wiener"], neglect=_NEGLECT).loc[0]
         f_number = probe.focus / (elements * probe.pitch)
-        return plots.omega_and_scores(power / (power + system.noise_variance), scores, f"f/{f_number:.1f}")
+        plots.show_omega(left, power / (power + system.noise_variance), "frequencies above the noise")
+        plots.show_scores(right, scores, f"f/{f_number:.1f}")
 
     return explorer(
+        figure,
         draw,
         number=_task_menu(),
         bandwidth=slider("bandwidth (%)", 51, 21, 81, 5),

@@ -2,10 +2,11 @@
 
 import ipywidgets
 import numpy as np
-from matplotlib.figure import Figure
 
 from uslab import acoustics, restoration
 from uslab.plots import restoration as plots
+from uslab.plots import style
+from uslab.plots.acoustics import show_rf_psfs
 from uslab.widgets.explorer import explorer, slider
 
 PROBE = acoustics.RMV_707B
@@ -14,20 +15,23 @@ PROBE = acoustics.RMV_707B
 def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> ipywidgets.VBox:
     """Restore a complex `scene` seen at the focus, with the PSF of a depth that may be wrong."""
     psf = acoustics.psf(PROBE, spacing, kind="iq")
+    grid = restoration.observe(scene, psf, snr_db=0, rng=np.random.default_rng(0))[0]
+    figure, axes = style.image_grid(grid.replace(spacing=spacing), 3)
 
-    def draw(method: str, snr_db: int, depth_error: float) -> Figure:
+    def draw(method: str, snr_db: int, depth_error: float) -> None:
         frame, truth = restoration.observe(scene, psf, snr_db=snr_db, rng=np.random.default_rng(0))
-        frame = frame.replace(spacing=spacing)
+        frame = frame.replace(data=frame.data.astype(np.complex64), spacing=spacing)
         depth = PROBE.focus + depth_error / 1e3
         assumed = acoustics.psf(PROBE, spacing, depth=depth, shape=psf.shape, kind="iq")
         assumed *= np.sign(np.vdot(assumed, psf))  # a constant phase would not show in the picture
         limit = 10 if method == "ggd-em" else None
         restored = restoration.deconvolve(frame, assumed, method, max_iterations=limit).reflectivity
         title = f"{plots.TITLES[method]}: error {restoration.normalised_error(restored.data, truth):.2f}"
-        return plots.frames({"truth": frame.replace(data=truth), "original": frame, title: restored})
+        plots.show_frames(axes, {"truth": frame.replace(data=truth), "original": frame, title: restored})
 
     priors = [(plots.TITLES[method], method) for method in ("wiener", "laplace", "ggd-em", "ggd")]
     return explorer(
+        figure,
         draw,
         method=ipywidgets.Dropdown(options=priors, description="prior"),
         snr_db=slider("SNR (dB)", 30, 0, 50, 5),
@@ -37,15 +41,17 @@ def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> i
 
 def psf_explorer(spacing: tuple[float, float]) -> ipywidgets.VBox:
     """Estimate the RF PSF at some distance from the focus, from a scene of some sparsity."""
+    figure, axes = style.image_grid(plots.middle(np.ones((1, 1)), spacing), 2)
 
-    def draw(method: str, shape: float, defocus: float) -> Figure:
+    def draw(method: str, shape: float, defocus: float) -> None:
         psf = acoustics.psf(PROBE, spacing, depth=PROBE.focus + defocus / 1e3)
         frame, _ = restoration.ggd_scene(psf, shape, (300, 128), snr_db=30, rng=np.random.default_rng(0))
         estimate = restoration.estimate_psf(frame, method=method)
         title = f"Estimate: correlation {restoration.psf_correlation(estimate, psf):.3f}"
-        return plots.psfs({"True PSF": psf, title: estimate}, spacing)
+        show_rf_psfs(axes, {"True PSF": plots.middle(psf, spacing), title: plots.middle(estimate, spacing)})
 
     return explorer(
+        figure,
         draw,
         method=ipywidgets.Dropdown(options=restoration.PSF_METHODS, description="estimator"),
         shape=slider("shape ξ", 0.4, 0.3, 2.0, 0.1),

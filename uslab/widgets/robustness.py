@@ -2,11 +2,12 @@
 
 import ipywidgets
 import numpy as np
-from matplotlib.figure import Figure
 
+from uslab.frame import Frame
 from uslab.observers import System, robustness, thesis_system, thesis_task, wiener_filter
-from uslab.observers.tasks import SNR_DB
+from uslab.observers.tasks import SNR_DB, SPACING
 from uslab.plots import robustness as plots
+from uslab.plots import style
 from uslab.widgets.explorer import explorer, slider
 
 
@@ -14,15 +15,21 @@ def psf_error_explorer(snr_db: float = SNR_DB, seed: int = 0) -> ipywidgets.VBox
     """Errors in the assumed PSF and SNR, against the WFB image of one spiculated lesion."""
     system = thesis_system(snr_db=snr_db)
     rf = system.acquire(thesis_task(4, 0.3e-3).malignant, 1, rng=seed)[0]
+    frame = Frame(rf, "rf", SPACING)
+    figure, axes = style.image_grid(frame, 3)
+    plots.show_images(
+        axes[:2], {"B": frame, "WFB, right PSF": frame.replace(data=wiener_filter(rf, system))}, bar=False
+    )
 
-    def draw(focus: float, frequency: int, steering: float, snr: int) -> Figure:
+    def draw(focus: float, frequency: int, steering: float, snr: int) -> None:
         psf = robustness.mistaken_psf(
             focus=focus / 1e3, frequency=frequency / 100, steering=np.radians(steering)
         )
-        right, wrong = wiener_filter(rf, system), wiener_filter(rf, System(psf, snr_db + snr))
-        return plots.images({"B": rf, "WFB, right PSF": right, "WFB, assumed PSF": wrong})
+        wrong = wiener_filter(rf, System(psf, snr_db + snr))
+        plots.show_images(axes[2:], {"WFB, assumed PSF": frame.replace(data=wrong)})
 
     return explorer(
+        figure,
         draw,
         focus=slider("focus error (mm)", 2.0, -5.0, 5.0, 0.5),
         frequency=slider("frequency error (%)", 0, -30, 30, 5),

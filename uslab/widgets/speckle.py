@@ -2,36 +2,42 @@
 
 import ipywidgets
 import numpy as np
-from matplotlib.figure import Figure
 
 from uslab import speckle
 from uslab.frame import Frame
 from uslab.phantoms.speckle import random_walk
 from uslab.plots import speckle as plots
+from uslab.plots import style
 from uslab.widgets.explorer import explorer, slider
 
 
-def draw(scatterers: int, seed: int) -> Figure:
-    """One walk with this many scatterers, and the laws fitted to many with that number on average."""
-    rng = np.random.default_rng(seed)
-    phasors = rng.normal(scale=(2 * scatterers) ** -0.5, size=(scatterers, 2)) @ [1, 1j]
-    lengths = np.abs(random_walk(scatterers, 10_000, rng))
-    return plots.walk(phasors, [speckle.fit(lengths, law) for law in ("rayleigh", "nakagami")])
-
-
 def walk_explorer() -> ipywidgets.VBox:
-    """Sliders for `draw`."""
+    """One walk with some number of scatterers, and the laws fitted to many with that number on average."""
+    figure, (left, right) = style.subplots(1, 2, height=3.4, width_ratios=(2, 3))
+
+    def draw(scatterers: int, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        plots.show_walk(
+            left, rng.normal(scale=(2 * scatterers) ** -0.5, size=(scatterers, 2)) @ [1, 1j], reach=2
+        )
+        lengths = np.abs(random_walk(scatterers, 10_000, rng))
+        fits = [speckle.fit(lengths, law) for law in ("rayleigh", "nakagami")]
+        plots.show_fits(right, fits, plots.MANY_WALKS)
+        right.set(xlim=(0, 3.5), ylim=(0, 1.3))
+
     return explorer(
-        draw, scatterers=slider("scatterers a cell", 3, 1, 50, 1), seed=slider("draw", 0, 0, 20, 1)
+        figure, draw, scatterers=slider("scatterers a cell", 3, 1, 50, 1), seed=slider("draw", 0, 0, 20, 1)
     )
 
 
 def map_explorer(envelope: Frame, window: tuple[int, int]) -> ipywidgets.VBox:
-    """The size of the window, as a multiple of `window`, against the map of m."""
+    """The size of the window, as a multiple of `window` in (rows, columns), against the map of m."""
+    figure, (left, right) = style.subplots(1, 2, height=4.0, width=7.5)
+    style.show_frame(left, envelope, title="B-mode")
 
-    def draw_map(factor: float) -> Figure:
+    def draw(factor: float) -> None:
         rows, columns = (round(factor * side) for side in window)
         shapes = speckle.parametric_map(envelope, "nakagami", (rows, columns)).shape
-        return plots.maps(envelope, {f"Nakagami m, {rows} × {columns} px": (shapes, 1)})
+        plots.show_shapes(right, shapes, envelope, 1, title=f"Nakagami m, {rows} × {columns} px")
 
-    return explorer(draw_map, factor=slider("window size", 1.0, 0.5, 3.0, 0.25))
+    return explorer(figure, draw, factor=slider("window size", 1.0, 0.5, 3.0, 0.25))
