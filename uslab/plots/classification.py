@@ -63,7 +63,8 @@ def show_plane(
     (left, bottom), (right, top) = corners = points.min(axis=0) - margin, points.max(axis=0) + margin
     answers = _answers(lambda places: classifier.svm.predict(places[:, :dimensions]), *corners)
     tints = (0.8 + 0.2 * to_rgba_array(colors))[answers]
-    tints[ndimage.morphological_gradient(answers, 2) > 0, :3] = 0.45
+    borders = (answers[1:, 1:] != answers[:-1, 1:]) | (answers[1:, 1:] != answers[1:, :-1])
+    tints[1:, 1:][borders, :3] = 0.6
     picture = (255 * tints.swapaxes(0, 1)).astype(np.uint8)
     ax.imshow(
         picture, extent=(left, right, bottom, top), origin="lower", aspect="auto", interpolation="nearest"

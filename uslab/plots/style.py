@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib import patheffects, transforms
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from PIL import Image
 from skimage import measure
 
 from uslab import imaging
@@ -73,12 +75,25 @@ def subplots(
     >>> figure.get_size_inches()
     array([9., 3.])
     """
-    figure = Figure(figsize=(width or (_WIDTH if columns > 1 else 6.5), height * rows), layout="constrained")
+    size = width or (_WIDTH if columns > 1 else 6.5), height * rows
+    figure = Figure(size, dpi=100, layout="constrained")
     axes = figure.subplots(rows, columns, subplot_kw={"axes_class": Panel}, **options)
     for ax in figure.axes:
         ax.set_prop_cycle(color=PALETTE)
         ax.locator_params(axis="x", nbins=4 + 4 // columns)
     return figure, axes
+
+
+def render(figure: Figure) -> Image.Image:
+    """The figure as an RGB picture at its own 100 dots an inch. Its layout then stays as it was solved.
+
+    >>> render(subplots(height=2)[0]).size
+    (650, 200)
+    """
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    figure.set_layout_engine("none")
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
 def legend(figure: Figure, columns: int = 6) -> None:

@@ -14,7 +14,7 @@ _SPACING, _SHAPE = (3e-5, 6e-5), (133, 133)
 
 def psf_explorer(probe: acoustics.Array) -> ipywidgets.VBox:
     """Aperture, focus, frequency and attenuation against the PSF of a point at a chosen depth."""
-    figure, axes = style.subplots(1, 2, height=3.4)
+    figure, axes = style.subplots(1, 2, height=2.9, width_ratios=(4, 3))
 
     def draw(
         aperture: float, focus: float, depth: float, frequency: float, attenuation: float, dynamic: bool

@@ -18,7 +18,7 @@ def walk_explorer() -> ipywidgets.VBox:
     def draw(scatterers: int, seed: int) -> None:
         rng = np.random.default_rng(seed)
         plots.show_walk(
-            left, rng.normal(scale=(2 * scatterers) ** -0.5, size=(scatterers, 2)) @ [1, 1j], reach=2
+            left, rng.normal(scale=(2 * scatterers) ** -0.5, size=(scatterers, 2)) @ [1, 1j], reach=1.5
         )
         lengths = np.abs(random_walk(scatterers, 10_000, rng))
         fits = [speckle.fit(lengths, law) for law in ("rayleigh", "nakagami")]
