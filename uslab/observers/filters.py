@@ -2,7 +2,7 @@
 
 Frames are arrays of RF or IQ data, (axial, lateral) or a stack of those, at any gain. The blur is
 circulant, as in Nguyen chapter 3; `shift_variant` does without that. Results are NumPy arrays, and of
-frames on a GPU only the iterative filter's solve stays there.
+frames on a GPU only the filtering stays there.
 """
 
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from uslab import imaging
-from uslab.devices import beside, finite_in_place, namespace, numpy_dtype, to_host
+from uslab.devices import finite_in_place, namespace, numpy_dtype, to_host
 from uslab.frame import check_choice, finite_array
-from uslab.linear import Solution, conjugate_gradient
 from uslab.observers import pappas
-from uslab.observers.ideal import intensity, omega_filter, oracle_filter, power_series, wiener_filter
-from uslab.observers.model import System, bounding_box
+from uslab.observers.ideal import intensity, oracle_filter, power_series, wiener_filter
+from uslab.observers.lesion_solver import solve_in_lesion
+from uslab.observers.model import System
 
 IMAGES = {"bmode": "B", "wiener": "WFB", "iwf": "IWFB"}
 # Two classes are found even in plain speckle. Below 3 dB the first-order filter loses nothing anyway.
@@ -30,14 +30,14 @@ _FAINTEST_LESION = 0.5
 class Filtered:
     """The filtered `image` before its envelope is taken, the map S behind it, and the `lesion` found.
 
-    `history` holds each frame's relative error at each step.
+    `history` holds the relative residual at each step, in the frame where that is largest.
     """
 
     image: np.ndarray
     deviation: np.ndarray
     lesion: np.ndarray
     converged: bool
-    history: list[np.ndarray]
+    history: np.ndarray
 
 
 def envelope_image(rf: ArrayLike, system: System, image: str = "iwf") -> np.ndarray:
@@ -61,7 +61,7 @@ def iterative_wiener(
     Unless the map S is given as `deviation`, it is estimated from each frame's WFB image: inside the
     segmented lesion, 1 + S is each pixel's intensity over the background's mean. This departs from
     `printed_iterative_wiener` in four ways. S is clipped at 0. Conjugate gradients replace the series,
-    and stop at `tolerance` relative to the lesion's share of the frame. The factor I + S keeps dark
+    and leave a relative error below about `tolerance` in the image. The factor I + S keeps dark
     lesions dark. A frame with no lesion at least 3 dB darker than its surroundings gets the Wiener filter.
 
     >>> system, lesion = System([[1.0], [-2.0], [1.0]], snr_db=30), np.pad(-np.ones((32, 32)), 16)
@@ -78,8 +78,7 @@ def iterative_wiener(
         raise ValueError(f"the frames are {frames.shape} but the variance map is {maps.shape}")
     maps = np.broadcast_to(maps, frames.shape)
     solution = oracle_filter(frames, maps, system, tolerance=tolerance * np.sqrt(np.mean(maps != 0)))
-    history = [solution.history] * int(np.prod(frames.shape[:-2]))
-    return Filtered((1 + maps) * to_host(solution.x), maps, maps != 0, solution.converged, history)
+    return Filtered((1 + maps) * to_host(solution.x), maps, maps != 0, solution.converged, solution.history)
 
 
 def estimate_deviation(filtered: np.ndarray, system: System) -> tuple[np.ndarray, np.ndarray]:
@@ -97,51 +96,13 @@ def adapt(
     filtered: np.ndarray, maps: np.ndarray, lesions: np.ndarray, system: System, tolerance: float
 ) -> Filtered:
     """Turn Wiener-`filtered` frames u into (I + S) p, where p = u - Ω S p and S is 0 or below."""
-    image, solutions = np.empty(maps.shape, numpy_dtype(filtered)), []
-    tolerance *= 5  # the image's relative error is about a tenth of the residual's
-    for i in np.ndindex(maps.shape[:-2]):
-        solutions.append(_solve_in_lesion(filtered[(*i, ...)], np.sqrt(-maps[i]), system, tolerance))
-        image[i] = (1 + maps[i]) * to_host(solutions[-1].x)
-    converged = all(each.converged for each in solutions)
-    return Filtered(image, maps, lesions, converged, [each.history for each in solutions])
-
-
-def _solve_in_lesion(u: np.ndarray, root: np.ndarray, system: System, tolerance: float) -> Solution:
-    """With S = -R², z = R p solves (I - R Ω R) z = R u, which is positive definite; then p = u + Ω R z.
-
-    Only the lesion takes part, so the steps run on a window round it. There Ω wraps round too soon; if the
-    whole frame shows that this matters, they go on from there on the whole frame.
-    """
-    if not (dark := root > 0).any():
-        return Solution(u, True, np.zeros(1))
-    window = tuple(map(_window, bounding_box(dark), system.psf.shape, u.shape))
-    xp, root = namespace(u), beside(u, root)
-
-    def solve(u: np.ndarray, root: np.ndarray, tolerance: float, start: np.ndarray | None = None) -> Solution:
-        return conjugate_gradient(
-            lambda z: z - root * omega_filter(root * z, system),
-            root * u,
-            start=start,
-            tolerance=tolerance,
-            max_iterations=5000,
-        )
-
-    near, z = solve(u[window], root[window], 0.8 * tolerance), xp.zeros_like(u)
-    z[window] = near.x
-    p = u + omega_filter(root * z, system)
-    norm = xp.linalg.vector_norm
-    if norm((root * p - z)[window]) <= tolerance * norm((root * u)[window]):
-        return Solution(p, True, near.history)
-    whole = solve(u, root, tolerance, z)
-    p = u + omega_filter(root * whole.x, system)
-    return Solution(p, whole.converged, np.r_[near.history, whole.history])
-
-
-def _window(box: slice, psf: int, frame: int) -> slice:
-    """`box` and a margin, in a length that holds the PSF and transforms fast."""
-    size = min(frame, fft.next_fast_len(max(box.stop - box.start + psf // 3, psf), real=True))
-    start = min(box.start, frame - size)
-    return slice(start, start + size)
+    stack = (-1, *maps.shape[-2:])
+    # The image's relative error is about a tenth of the residual's.
+    solution = solve_in_lesion(
+        namespace(filtered).reshape(filtered, stack), maps.reshape(stack), system, 5 * tolerance
+    )
+    image = (1 + maps) * to_host(solution.x).reshape(maps.shape)
+    return Filtered(image, maps, lesions, solution.converged, solution.history)
 
 
 def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int = 20) -> Filtered:
@@ -159,11 +120,8 @@ def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int =
         raise ValueError(f"iterations must be at least 1, not {iterations}")
     frames = to_host(check_frames(rf))
     frames = frames.astype(np.result_type(frames, float))  # a diverging series overflows single precision
-    filtered, maps, lesion = (
-        wiener_filter(frames, system),
-        np.empty(frames.shape),
-        np.empty(frames.shape, bool),
-    )
+    maps, lesion = np.empty(frames.shape), np.empty(frames.shape, bool)
+    filtered = wiener_filter(frames, system)
     for i in np.ndindex(frames.shape[:-2]):
         lesion[i], ratio = _find_lesion(filtered[i], system)
         maps[i] = (ratio - 1) * lesion[i]
@@ -172,8 +130,8 @@ def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int =
     for total in islice(series, iterations):
         change, size = (np.linalg.norm(each, axis=(-2, -1)).ravel() for each in (total - image, total))
         image = total
-        steps.append(change / np.where(size, size, 1))
-    return Filtered(image, maps, lesion, bool(steps[-1].max() < 1e-3), list(np.transpose(steps)))
+        steps.append(np.max(change / np.where(size, size, 1)))
+    return Filtered(image, maps, lesion, bool(steps[-1] < 1e-3), np.array(steps))
 
 
 def speckle_size(rf: ArrayLike, spacing: tuple[float, float] = (1.0, 1.0)) -> tuple[float, float]:
