@@ -4,6 +4,7 @@ Its second device refuses to mix with host arrays or to turn into one, as a GPU 
 """
 
 import sys
+from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ import pytest
 from uslab import Frame, devices, observers
 from uslab.devices import to_host
 from uslab.linear import BOUNDARIES, Convolution, DepthVaryingBlur, WienerSolver, solve_l1
-from uslab.restoration import METHODS, deconvolve
+from uslab.restoration import METHODS, deconvolution, deconvolve, ggd_scene
 
 ELSEWHERE = strict.Device("device1")
 send = partial(strict.asarray, device=ELSEWHERE)
@@ -72,7 +73,7 @@ def test_operators_work_where_the_stack_is(boundary, dtype):
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 @pytest.mark.parametrize(
     "solve",
-    [lambda blur, y: WienerSolver(blur).solve(y, 0.1), partial(solve_l1, weight=2.0, tolerance=1e-7)],
+    [lambda blur, y: WienerSolver(blur).solve(y, 0.1), partial(solve_l1, weight=2.0)],
     ids=["wiener", "l1"],
 )
 def test_linear_solvers_take_a_stack_whole(solve, boundary, segments):
@@ -118,14 +119,96 @@ def test_blind_deconvolution_and_a_prior_agree_with_numpy(cuda):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_stack_equals_its_frames_one_by_one(method):
+def test_a_stack_on_the_cpu_equals_its_frames_one_by_one(method):
     stack, psfs = scene(np.complex64, frames=[3])
     stack = stack.replace(data=stack.data * np.float32([1, 100, 0.01])[:, None, None], spacing=(1e-4, 3e-4))
     restore = partial(deconvolve, psf=psfs, method=method, boundary="zero")
     whole, parts = restore(stack), [restore(stack.replace(data=data)) for data in stack.data]
-    assert np.array_equal(whole.reflectivity.data, [part.reflectivity.data for part in parts])
+    for found, part in zip(whole.reflectivity.data, parts, strict=True):
+        assert_close(found, part.reflectivity.data, 1e-5)
     assert whole.reflectivity.spacing == stack.spacing
-    assert whole.shape == np.median([part.shape for part in parts])
+    assert whole.shape == pytest.approx(np.median([part.shape for part in parts]), rel=1e-5)
+
+
+def unlike_frames(dtype):
+    """Frames that differ in shape, noise, gain and PSF, and so stop at different steps."""
+    rng, window = np.random.default_rng(0), np.outer(np.hanning(7)[1:-1], np.hanning(5)[1:-1])
+    psfs = (window * (1 + 0.3 * noise((3, 1, 5, 3), dtype))).astype(dtype)
+    frames = [
+        ggd_scene(psf[0], shape, (37, 26), snr_db=snr_db, rng=rng)[0]
+        for psf, shape, snr_db in zip(psfs, (0.3, 4, 0.6), (25, 10, 15), strict=True)
+    ]
+    data = np.array([gain * each.data for gain, each in zip((1, 1e4, 1e-3), frames, strict=True)], dtype)
+    return frames[0].replace(data=data), psfs
+
+
+@pytest.mark.parametrize(
+    ("dtype", "boundary", "layout"),
+    [(np.complex64, "open", "shared"), (np.float32, "open", "own"), (np.complex128, "zero", "own, by depth")],
+)
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_a_stack_on_a_device_equals_its_frames_alone(method, dtype, boundary, layout, cuda):
+    stack, psfs = unlike_frames(dtype)
+    psf = {"shared": psfs[0], "own": psfs}.get(layout, np.concatenate([psfs, 0.8 * psfs], axis=1))
+    options = {"ggd-em": {"tolerance": 0.03, "inner_iterations": 4}, "ggd": {"tolerance": 0.1}}.get(
+        method, {}
+    )
+    restore = partial(deconvolve, method=method, boundary=boundary, noise="spectrum", **options)
+    whole = restore(stack, psf, device="cuda")
+    assert {shape[0] for shape in cuda} == {3}
+    parts = [
+        restore(stack.replace(data=data), psf if layout == "shared" else psf[k])
+        for k, data in enumerate(stack.data)
+    ]
+    assert len({len(part.history) for part in parts}) > 1
+    for found, part in zip(whole.reflectivity.data, parts, strict=True):
+        assert_close(found, part.reflectivity.data, 1e-3)
+    assert whole.frame_shapes == pytest.approx([part.shape for part in parts], rel=1e-3)
+    assert whole.frame_weights == pytest.approx([part.weight for part in parts], rel=1e-3)
+    assert whole.converged == all(part.converged for part in parts)
+    if method != "wiener":
+        assert whole.history == pytest.approx(max((part.history for part in parts), key=len), rel=1e-2)
+
+
+def test_a_long_stack_goes_to_the_device_in_parts(cuda, monkeypatch):
+    stack, psfs = unlike_frames(np.float32)
+    monkeypatch.setitem(deconvolution._SAMPLES_AT_ONCE, "cuda", 2 * 37 * 26)
+    here, there = (deconvolve(stack, psfs, "wiener", device=each) for each in devices.DEVICES)
+    assert {shape[0] for shape in cuda} == {2, 1}
+    assert_close(there.reflectivity.data, here.reflectivity.data, 1e-3)
+    assert there.frame_weights == pytest.approx(here.frame_weights, rel=1e-3)
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_more_frames_need_no_more_calls_and_iterations_fetch_no_images(method, cuda, monkeypatch):
+    calls, array = Counter(), type(send(0.0))
+    make, export = array._new.__func__, array.__dlpack__
+
+    def counted(cls, values, device):
+        calls["arrays made"] += 1
+        return make(cls, values, device=device)
+
+    def fetched(values, **options):
+        calls["images fetched" if values.size > 2 * calls["frames"] else "numbers fetched"] += 1
+        return export(values, **options)
+
+    monkeypatch.setattr(array, "_new", classmethod(counted))
+    monkeypatch.setattr(array, "__dlpack__", fetched)
+    stack, psfs = unlike_frames(np.complex128)
+
+    def count(copies, iterations):
+        calls.clear()
+        calls["frames"] = 3 * copies
+        frames = stack.replace(data=np.tile(stack.data, (copies, 1, 1)))
+        options = {"inner_iterations": 2} if method == "ggd-em" else {}
+        deconvolve(frames, psfs[0], method, device="cuda", max_iterations=iterations, **options)
+        del calls["frames"]
+        return calls.copy()
+
+    few, many, longer = count(1, 2), count(4, 2), count(1, 10)
+    assert few == many
+    assert longer["arrays made"] > few["arrays made"]
+    assert 0 < longer["images fetched"] == few["images fetched"] <= 4
 
 
 def test_the_monte_carlo_agrees_with_numpy(cuda):

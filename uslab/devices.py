@@ -101,11 +101,6 @@ def zeros(data: Array, shape: tuple[int, ...], dtype: np.dtype | None = None) ->
     return xp.zeros(shape, dtype=kind, device=data.device)
 
 
-def multiply(left: Array, right: Array, scratch: Array) -> Array:
-    """The product. NumPy saves time by writing it to `scratch`; the standard has no such option."""
-    return np.multiply(left, right, out=scratch) if on_host(scratch) else left * right
-
-
 def numpy_dtype(data: Array) -> np.dtype:
     """NumPy's name for the type of `data`, which must be floating point if it is not on the host."""
     if on_host(data):

@@ -33,6 +33,16 @@ def test_conjugate_gradients_solve_each_image_of_a_stack():
     assert np.allclose(solution.x.reshape(3, -1), expected)
 
 
+@pytest.mark.parametrize("check_every", [1, 4])
+def test_each_image_stops_where_it_would_alone(check_every):
+    diagonals = np.array([np.geomspace(1, top, 60).reshape(6, 10) for top in (2, 300)])
+    options = {"tolerance": 0.05, "check_every": check_every}
+    both = conjugate_gradient(diagonals.__mul__, np.ones((2, 6, 10)), **options)
+    easy, hard = (conjugate_gradient(each.__mul__, np.ones((6, 10)), **options) for each in diagonals)
+    assert both.converged and len(easy.history) < len(hard.history) == len(both.history)
+    assert np.allclose(both.x, [easy.x, hard.x], rtol=1e-9, atol=0)
+
+
 def test_an_exact_preconditioner_takes_one_step_and_a_cut_short_run_says_so():
     diagonal = np.arange(1.0, 13).reshape(3, 4)
     b = np.ones((3, 4))
@@ -63,6 +73,13 @@ def test_the_open_boundary_takes_few_steps_even_at_high_snr():
 
 
 @pytest.mark.parametrize("dtype", [float, complex])
+def test_a_margin_on_one_side_only_is_solved_in_one_step(dtype):
+    psf = problem("open", dtype)[0].psf[:, 1:2]
+    solution = WienerSolver(Convolution(psf, (14, 12))).solve(np.eye(14, 12, dtype=dtype), 0.01)
+    assert solution.converged and len(solution.history) == 2
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 @pytest.mark.parametrize(("segments", "weight"), [(1, 0.02), (1, 1.0), (2, 0.2)])
 def test_l1_stops_within_a_thousandth_of_the_dual_bound(segments, weight, boundary, dtype):
@@ -79,4 +96,6 @@ def test_l1_stops_within_a_thousandth_of_the_dual_bound(segments, weight, bounda
 def test_l1_limits():
     blur, _, y = problem("open", complex)
     assert not solve_l1(blur, y, 1e3).x.any()
+    empty, full = solve_l1(blur, np.stack([0 * y, y]), 0.1).x
+    assert not empty.any() and np.allclose(full, solve_l1(blur, y, 0.1).x)
     assert not solve_l1(blur, y, 0.01, max_iterations=20).converged

@@ -205,6 +205,9 @@ GOOD = Frame(np.random.default_rng(0).normal(size=(20, 18)), "rf")
         (GOOD, np.ones((21, 3)), "larger than the frame"),
         (GOOD, [1, 2, 1], "axial, lateral"),
         (GOOD, [[1j]], "real PSF"),
+        (GOOD, np.ones((2, 1, 3, 3)), "one set for each frame"),
+        (GOOD.replace(data=[GOOD.data] * 2), np.ones((3, 1, 3, 3)), "one set for each frame"),
+        (GOOD.replace(data=[GOOD.data, 0 * GOOD.data]), [[1]], "frame is zero"),
     ],
 )
 def test_bad_frames_and_psfs(frame, psf, message, method):

@@ -88,11 +88,15 @@ class Convolution(_Operator):
         self._halve_rows = self.is_real and awkward[1] and not awkward[0]
         self.domain = self.grid if boundary == "open" else self.shape
 
-        # One axis at a time, so that the first pass transforms only the rows that the PSF fills.
+        # One axis at a time, so that the first pass is a short sum over the samples that the PSF fills.
         rows, columns = (np.arange(n) - (n - 1) // 2 for n in size)
-        lines = np.zeros((*kernel.shape[:-1], self.grid[1]), self.dtype)
-        lines[..., columns] = self.psf
-        lines = (fft.rfft if self.is_real else fft.fft)(lines)
+        width = self.grid[1]
+        roots = np.exp(-2j * np.pi * np.arange(width) / width).astype(
+            np.result_type(self.dtype, np.complex64)
+        )
+        lines = (
+            self.psf @ roots[np.outer(columns, np.arange(width // 2 + 1 if self.is_real else width)) % width]
+        )
         centred = np.zeros((*kernel.shape[:-2], self.grid[0], lines.shape[-1]), lines.dtype)
         centred[..., rows, :] = lines
         self.transfer = fft.fft(centred, axis=-2, overwrite_x=True)

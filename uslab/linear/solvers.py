@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from uslab.devices import Array, beside, multiply, namespace
+from uslab.devices import Array, beside, namespace
 
 LinearMap = Callable[[np.ndarray], np.ndarray]
 
@@ -72,12 +72,13 @@ def conjugate_gradient(
     preconditioner: LinearMap | None = None,
     tolerance: float = 1e-6,
     max_iterations: int = 500,
+    check_every: int = 1,
 ) -> Solution:
     """Solve A x = b for a Hermitian positive definite A (Alessandrini Table 4.2, corrected).
 
     `apply` computes A x, and `preconditioner` approximates its inverse. The last two axes of `b` are
     an image; each image of a stack takes its own steps, and stops when its ‖r‖ / ‖b‖ is within `tolerance`.
-    The history holds the worst of those.
+    The history holds the worst of those, which is looked at only every `check_every` steps and at the end.
 
     >>> conjugate_gradient(lambda x: 2 * x, np.array([[2.0, 6.0]])).x
     array([[1., 3.]])
@@ -94,20 +95,21 @@ def conjugate_gradient(
         return numerator / xp.where(denominator == 0, np.inf, denominator)
 
     target = inner(b, b)
-    direction, scratch, previous = xp.zeros_like(b), xp.empty_like(b), xp.zeros_like(target)
+    direction, previous = xp.zeros_like(b), xp.zeros_like(target)
     history: list[float] = []
-    while True:
-        remaining = inner(residual, residual)
-        error = xp.sqrt(ratio(remaining, target))
-        history.append(float(xp.max(error)))
-        if not history[-1] > tolerance or len(history) > max_iterations:
-            return Solution(x, history[-1] <= tolerance, np.array(history))
+    for done in range(max_iterations + 1):
+        if done % check_every == 0 or done == max_iterations:
+            error = xp.sqrt(ratio(inner(residual, residual), target))
+            history.append(float(xp.max(error)))
+            if not history[-1] > tolerance or done == max_iterations:
+                break
         descent = residual if preconditioner is None else preconditioner(residual)
-        alignment = remaining if preconditioner is None else inner(residual, descent)
+        alignment = inner(residual, descent)
         direction *= ratio(alignment, previous)
         direction += descent
         mapped = apply(direction)
         step = xp.where(error >= tolerance, ratio(alignment, inner(direction, mapped)), 0.0)
-        x += multiply(step, direction, scratch)
-        residual -= multiply(step, mapped, scratch)
+        x += step * direction
+        residual -= step * mapped
         previous = alignment
+    return Solution(x, history[-1] <= tolerance, np.array(history))

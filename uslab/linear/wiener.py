@@ -125,38 +125,43 @@ def _strip_inverse(blur: Convolution, response: Array) -> LinearMap:
     xp, fft = namespace(response), transforms(response)
     along, back = (fft.rfft, fft.irfft) if blur.is_real else (fft.fft, fft.ifft)
     kernel = blur.image(xp.astype(response, xp.complex128))
-    factors = {}
-    for axis, oriented in enumerate((kernel.mT, kernel)):
+    inverses = {}
+    for axis, oriented in enumerate((kernel, kernel.mT)):
         if width := blur.grid[axis] - blur.shape[axis]:
-            factors[axis] = _inverse_factor(along(oriented[..., :width], axis=-2), blur.transfer.dtype)
+            inverses[axis] = _toeplitz_inverses(along(oriented[..., :width, :]), blur.transfer.dtype)
 
     def apply(residual: Array) -> Array:
         result = xp.zeros_like(residual)
-        for axis, factor in factors.items():
+        for axis, inverse in inverses.items():
             oriented = (each if axis else each.mT for each in (residual, result))
             source, target = (each[..., blur.shape[axis] :] for each in oriented)
-            solved = xp.conj(factor @ xp.conj(along(source, axis=-2))[..., None]).mT @ factor
-            target += back(solved[..., 0, :], n=source.shape[-2], axis=-2)
+            solved = (inverse @ along(source, axis=-2)[..., None])[..., 0]
+            target += back(solved, n=source.shape[-2], axis=-2)
         return result
 
     return apply
 
 
-def _inverse_factor(column: Array, dtype: np.dtype) -> Array:
-    """F such that Fᵀ conj(F) inverts the Hermitian Toeplitz matrix of this first `column`.
+def _toeplitz_inverses(columns: Array, dtype: np.dtype) -> Array:
+    """Invert the Hermitian Toeplitz matrices that start with these `columns`: (..., column, size, size).
 
-    Its rows are the backward prediction filters of Levinson's recursion, scaled to unit error.
+    Levinson's recursion finds the prediction filter, and Trench's builds each row from the one above.
     """
-    xp, size = namespace(column), column.shape[-1]
-    factor, filters = zeros(column, (*column.shape, size), dtype), xp.zeros_like(column)
-    filters[..., 0] = 1
-    error, lags = xp.real(column[..., :1]), xp.conj(xp.flip(column, axis=-1))
-    factor[..., 0, :1] = xp.astype(error**-0.5, factor.dtype)
+    xp, (*stack, size, count) = namespace(columns), columns.shape
+    taps, error = xp.zeros_like(columns), columns[..., :1, :]
+    taps[..., 0, :] = 1
     for order in range(1, size):
-        forward = filters[..., : order + 1]
-        reflection = xp.vecdot(lags[..., size - 1 - order :], forward)[..., None] / error
-        forward -= reflection * xp.conj(xp.flip(forward, axis=-1))
-        error = error * (1 - xp.abs(reflection) ** 2)
-        backward = xp.conj(xp.flip(forward, axis=-1)) * error**-0.5
-        factor[..., order, : order + 1] = xp.astype(backward, factor.dtype)
-    return factor
+        backward = taps[..., order::-1, :]
+        reflection = xp.sum(columns[..., : order + 1, :] * backward, axis=-2, keepdims=True) / error
+        taps[..., : order + 1, :] -= reflection * xp.conj(backward)
+        error = error * (1 - reflection * xp.conj(reflection))
+
+    forward = taps * xp.real(error) ** -0.5
+    backward = xp.conj(xp.concat([0 * error, forward[..., :0:-1, :]], axis=-2))
+    first, second = xp.conj(forward), xp.conj(backward)
+    inverses, above = zeros(columns, (*stack, count, size, size), dtype), xp.zeros_like(columns)
+    for k in range(size):
+        row = forward[..., k : k + 1, :] * first - backward[..., k : k + 1, :] * second
+        row[..., 1:, :] += above[..., :-1, :]
+        inverses[..., k, :], above = xp.astype(row, inverses.dtype).mT, row
+    return inverses

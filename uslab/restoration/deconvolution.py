@@ -33,8 +33,8 @@ METHODS = tuple(_OPTIONS)
 _BLIND_RANGE = 1e-3
 # Nor is there any sense in polishing the posterior mean far below that PSF's own error.
 _BLIND_TOLERANCE = 0.08
-# A GPU takes a stack in parts of at most this many samples, which need a few gigabytes.
-_GPU_SAMPLES = 2**23
+# A stack is solved in parts of about this many samples: what a CPU's cache holds, or a few gigabytes.
+_SAMPLES_AT_ONCE = {"cpu": 60_000, "cuda": 2**23}
 
 
 def deconvolve(
@@ -94,9 +94,8 @@ def deconvolve(
     if psf is not None and psf.shape[:-3] not in ((), frame.shape[:-2]):
         raise ValueError(f"PSFs of shape {psf.shape} are not one set for each frame of {frame.shape}")
     if frame.data.ndim == 3:
-        # A CPU is quickest on one frame at a time, which stays in its cache.
-        together = device != "cpu" and psf is not None and method != "predictive"
-        size = max(_GPU_SAMPLES // frame.data[0].size, 1) if together else 0
+        together = psf is not None and method != "predictive"
+        size = max(_SAMPLES_AT_ONCE[device] // frame.data[0].size, 1) if together else 0
         if len(frame.data) > size:
             options |= {"segments": segments, "noise": noise, "device": device}
             again = partial(deconvolve, method=method, weight=weight, boundary=boundary, **options)

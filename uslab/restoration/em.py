@@ -79,6 +79,7 @@ def expectation_maximisation(
             preconditioner=(1 / (penalty + diagonal)).__mul__,
             tolerance=1e-5,
             max_iterations=inner_iterations,
+            check_every=10,
         )
         x = x + change.x
         logs, residual, misfit = measure(x)

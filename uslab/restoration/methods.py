@@ -46,7 +46,7 @@ class Restoration:
 
 def restore(model: Model, method: str, weight: float | None, **options: Any) -> Restoration:
     """Solve a model by one of the methods that use a PSF, and put the result in the caller's units."""
-    each, steps = np.ones_like(model.level), None
+    each, steps = np.ones_like(model.level), np.empty(0)
     if method == "laplace":
         units = model.level * model.psf_gain
         if weight is None:  # σn² λ of 4.23, where σn² is that of one component
@@ -75,7 +75,7 @@ def restore(model: Model, method: str, weight: float | None, **options: Any) -> 
         shapes.ravel(),
         weights.ravel(),
         solution.history,
-        np.array([np.median(shapes)]) if steps is None else steps,
+        steps,
         model.psf,
     )
 
