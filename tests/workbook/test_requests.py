@@ -28,10 +28,12 @@ def test_a_notebook_has_several_names(request_):
         (["02", "--jobs", "0"], "1 or more"),
         (["13", "-p", "input", "no such file.mat"], "does not exist"),
         (["-p", "input", __file__], "13_real_rf or 14_real_hearts"),
-        (["02", "-p", "seed", "1", "--update-reference"], "no -p"),
+        (["05", "-p", "snr_db", "1", "--update-reference"], "no -p"),
+        (["02", "-p", "seed", "1", "--profile", "quick", "--update-reference"], "no -p"),
     ],
 )
-def test_a_bad_request_is_refused_before_anything_runs(arguments, message, tmp_path, capsys):
+def test_a_bad_request_is_refused_before_anything_runs(arguments, message, tmp_path, capsys, monkeypatch):
+    monkeypatch.delattr("uslab.workbook.runner.reproduce")  # A broken guard must not rewrite the reference.
     assert main(["reproduce", *arguments, "--out", str(tmp_path / "run")]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
