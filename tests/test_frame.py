@@ -74,3 +74,13 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 def test_importing_the_package_and_its_command_loads_no_numerics():
     code = "import sys, uslab.workbook.cli; assert 'numpy' not in sys.modules; uslab.speckle.fit"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_frame_shares_only_data_that_cannot_change():
+    values = np.ones((4, 3))
+    view = values[:]
+    view.flags.writeable = False
+    frames = [Frame(values, "rf"), Frame(view, "rf")]
+    values[0, 0] = 2
+    assert all(frame.data[0, 0] == 1 for frame in frames)
+    assert frames[0].replace(kind="image").data is frames[0].data

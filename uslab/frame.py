@@ -60,7 +60,7 @@ class Frame:
     Parameters
     ----------
     data : (axial, lateral) or (frame, axial, lateral) array
-        Copied and made read-only. Complex for ``"iq"`` and real otherwise.
+        Made read-only, and copied unless it is so already. Complex for ``"iq"`` and real otherwise.
     kind : {"rf", "iq", "envelope", "bmode", "image"}
         ``"bmode"`` is log-compressed: decibels below the peak, or a scanner's grey levels.
     spacing : (axial, lateral), optional
@@ -99,7 +99,9 @@ class Frame:
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, KINDS)
         check_choice("geometry", self.geometry, ("cartesian", "polar"))
-        data = finite_array("the frame", self.data).copy()
+        data = finite_array("the frame", self.data)
+        if data.flags.writeable or not (data.flags.owndata and data.flags.c_contiguous):
+            data = data.copy()
         if data.ndim not in (2, 3):
             raise ValueError(f"a frame is (axial, lateral), or a stack of those, not shape {data.shape}")
         if np.iscomplexobj(data) != (self.kind == "iq"):

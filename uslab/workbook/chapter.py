@@ -14,6 +14,7 @@ from PIL import Image as Picture
 
 from uslab import cluster, datasets, files
 from uslab.frame import check_choice
+from uslab.plots import style
 from uslab.workbook import ledger, record, report
 from uslab.workbook.paths import PROFILES, RECORD, REFERENCE, RESULT, RUN_FOLDER, SCHEDULER
 
@@ -153,15 +154,12 @@ class Chapter:
             display(Markdown("*Run this cell in JupyterLab for the interactive version.*"))
 
     def _draw(self, figure: "Figure", name: str, caption: str, *, stored: bool) -> None:
-        rendered, small = BytesIO(), BytesIO()
-        figure.savefig(rendered, format="png", dpi=100, pil_kwargs={"compress_level": 0})
-        picture = Picture.open(rendered).convert("RGB")
+        picture, small = style.render(figure), BytesIO()
         (_with_palette(picture) if stored else picture).save(small, "png")
         display(Image(small.getvalue(), alt=caption))
         display(Markdown(caption), metadata={RESULT: name})
         if self.folder is not None:
             files.write(self.folder / f"{name}.png", small.getvalue())
-            figure.set_layout_engine("none")
             with files.atomic(self.folder / f"{name}.pdf") as path:
                 figure.savefig(path, dpi=200, metadata={"CreationDate": None})
 
