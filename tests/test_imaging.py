@@ -101,6 +101,12 @@ def test_gain_compensation_levels_a_known_decay():
     assert gain.max() / gain.min() < 1.1
 
 
+def test_gain_compensation_ignores_the_blank_sides_of_a_sector():
+    rf = speckle((601, 200)) * (np.arange(200) < np.linspace(40, 200, 601)[:, None])
+    gain = imaging.compensate_gain(Frame(rf, "rf")).data[:, 0] / rf[:, 0]
+    assert gain.max() / gain.min() < 1.15
+
+
 def test_bmode_is_decibels_and_clips_only_when_asked():
     frame = Frame(np.array([[5.0, 0.5, 5e-9, 0]]), "envelope")
     np.testing.assert_allclose(imaging.bmode(frame).data, [[0, -20, -180, -180]])

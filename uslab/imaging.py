@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import fft, ndimage
 
+from uslab.devices import Array, transforms
 from uslab.frame import Frame, check_count, check_frame, check_positive
 
 __all__ = [
@@ -15,10 +16,23 @@ __all__ = [
     "demodulate",
     "envelope",
     "estimate_carrier",
+    "hilbert",
     "modulate",
     "remove_clutter",
     "scan_convert",
 ]
+
+
+def hilbert(rf: Array) -> Array:
+    """The Hilbert transform H(x) along depth, of real (..., axial, lateral) RF on the CPU or a GPU.
+
+    >>> hilbert(np.array([[1.0], [0], [-1], [0]])).ravel().round() + 0  # a cosine becomes a sine
+    array([ 0.,  1.,  0., -1.])
+    """
+    spectrum = transforms(rf).rfft(rf, axis=-2)
+    spectrum *= -1j
+    # The real inverse drops what is now imaginary at zero and Nyquist frequency, as H does.
+    return transforms(rf).irfft(spectrum, n=rf.shape[-2], axis=-2)
 
 
 def analytic(rf: np.ndarray) -> np.ndarray:
@@ -26,14 +40,11 @@ def analytic(rf: np.ndarray) -> np.ndarray:
 
     `rf` is real and (..., axial, lateral). The result has its shape and its precision.
 
-    >>> analytic(np.array([[1.0], [0], [-1], [0]])).imag.ravel().round() + 0  # a cosine gains a sine
-    array([ 0.,  1.,  0., -1.])
+    >>> np.abs(analytic(np.array([[1.0], [0], [-1], [0]]))).ravel().round(6)
+    array([1., 1., 1., 1.])
     """
-    spectrum = fft.rfft(rf, axis=-2)
-    spectrum *= -1j
-    signal = rf.astype(spectrum.dtype)
-    # The real inverse drops what is now imaginary at zero and Nyquist frequency, as H does.
-    signal.imag = fft.irfft(spectrum, rf.shape[-2], axis=-2, overwrite_x=True)
+    signal = rf.astype(np.result_type(rf, np.complex64))
+    signal.imag = hilbert(rf)
     return signal
 
 
@@ -157,7 +168,8 @@ def compensate_gain(frame: Frame, *, attenuation: float | None = None, smoothing
 
     With an `attenuation` in dB/(cm MHz), it undoes that loss at the centre frequency, there and back.
     Without, it levels the rows' amplitude, smoothed over the share `smoothing` of the depth, about its
-    geometric mean. That also levels true layers, and lifts the noise where the echo has died.
+    geometric mean. That also levels true layers, and lifts the noise where the echo has died. Exact zeros
+    are taken for blanking, and left out.
 
     >>> flat = Frame(np.ones((3, 1)), "envelope", 0.01, center_frequency=10e6)
     >>> compensate_gain(flat, attenuation=1.0).data.ravel().round()
@@ -168,11 +180,15 @@ def compensate_gain(frame: Frame, *, attenuation: float | None = None, smoothing
     if attenuation is None:
         if not 0 < smoothing <= 1:
             raise ValueError(f"smoothing is a share of the depth, above 0 and up to 1, not {smoothing}")
-        amplitude = _magnitude(frame).mean(axis=-1).reshape(-1, rows).mean(axis=0)
-        (live,) = np.nonzero(amplitude)
+        recorded = frame.data != 0
+        total, count = (
+            each.reshape(-1, rows).sum(axis=0)
+            for each in (_magnitude(frame).sum(axis=-1, where=recorded), recorded.sum(axis=-1))
+        )
+        (live,) = np.nonzero(total)
         if live.size < 2:
             raise ValueError("the frame needs echoes in at least two rows to show how they fade")
-        level = np.log(amplitude[live])
+        level = np.log(total[live] / count[live])
         # Smoothing about the trend follows an exponential decay right to the ends.
         trend = np.polynomial.Polynomial.fit(live, level, 1)
         smooth = trend(live) + ndimage.gaussian_filter1d(level - trend(live), smoothing * rows / 2)
