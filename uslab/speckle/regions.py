@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from uslab.frame import Frame
+from uslab.frame import Frame, check_count
 from uslab.speckle import estimators
 from uslab.speckle.fitting import MIN_SAMPLES, checked, fit, nonzero_magnitudes
 from uslab.speckle.laws import WITHOUT_SHAPE, dimensions
@@ -76,15 +76,15 @@ def parametric_map(
     1.0
     """
     values = checked(frame, law, mask=mask, compressed=compressed)
-    if values.ndim < 2 or np.shape(window) != (2,) or min(window) < 1 or np.prod(window) < MIN_SAMPLES:
+    if values.ndim < 2 or np.shape(window) != (2,) or np.prod(window) < MIN_SAMPLES:
         raise ValueError(
             f"a map needs an image, and a (rows, columns) window of {MIN_SAMPLES} samples or more"
         )
+    for side in window:
+        check_count("a side of the window", side, 2**14)
     magnitudes = nonzero_magnitudes(values, law)
-    peak, inside = (
-        magnitudes.max(),
-        np.broadcast_to(True if mask is None else np.asarray(mask, bool), values.shape),
-    )
+    peak = magnitudes.max()
+    inside = np.broadcast_to(True if mask is None else np.asarray(mask, bool), values.shape)
     if magnitudes.size < values.size and (step := inspect(np.abs(values), magnitudes).step):
         # A zero among rounded samples is a weak echo; a run of zeros is blanking.
         zero = values == 0
