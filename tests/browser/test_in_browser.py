@@ -72,6 +72,7 @@ def move_a_control(widget):
     picture = widget.locator("img")
     expect(picture).not_to_have_js_property("naturalWidth", 0)
     before = picture.get_attribute("src")  # The kernel sends a new picture only if its bytes differ.
+    place = place_in(widget, picture)
     if widget.get_by_role("slider").count():
         track = widget.locator(".noUi-target").first
         box, handle = track.bounding_box(), track.get_by_role("slider").bounding_box()
@@ -81,6 +82,13 @@ def move_a_control(widget):
         widget.get_by_role("checkbox").first.click()
     expect(picture).not_to_have_attribute("src", before)
     expect(picture).not_to_have_js_property("naturalWidth", 0)
+    expect(widget).not_to_contain_text("Computing")
+    assert place_in(widget, picture) == pytest.approx(place, abs=1)
+
+
+def place_in(widget, picture):
+    outer, inner = widget.bounding_box(), picture.bounding_box()
+    return inner["y"] - outer["y"], inner["width"], inner["height"]
 
 
 def click_six_points(widget):

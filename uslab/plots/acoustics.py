@@ -23,7 +23,11 @@ def centred(psf: np.ndarray, spacing: tuple[float, float], depth: float) -> Fram
 
 
 def frames(panels: Mapping[str, Frame], *, height: float = 3.2, dynamic_range: float = 50.0) -> Figure:
-    """Titled frames of any geometry as B-mode images, `height` inches tall, each in dB below its own peak."""
+    """Titled frames of any geometry as B-mode images, `height` inches tall, each in dB below its own peak.
+
+    >>> frames({"a": Frame(np.eye(4), "envelope"), "b": Frame(np.eye(4), "rf")}).axes[1].get_title()
+    'b'
+    """
     widths = [1 / (style.proportion(frame) or 1.1) for frame in panels.values()]
     figure, axes = style.subplots(1, len(panels), height=height, width_ratios=widths)
     for ax, (title, frame) in zip(axes, panels.items(), strict=True):
@@ -77,7 +81,11 @@ def wavefronts(delays: Mapping[str, np.ndarray], pictures: Mapping[str, Frame]) 
 
 
 def rf_psfs(psfs: Mapping[str, Frame]) -> Figure:
-    """Titled RF PSFs, as `centred` gives them, on a signed colour scale."""
+    """Titled RF PSFs, as `centred` gives them, on a signed colour scale.
+
+    >>> rf_psfs({"flat": centred(np.ones((3, 5)), (1e-3, 1e-3), 0)}).axes[0].get_ylabel()
+    'axial (mm)'
+    """
     figure, axes = style.image_grid(next(iter(psfs.values())), len(psfs))
     show_rf_psfs(axes, psfs)
     return figure

@@ -21,7 +21,11 @@ _SHAPE = "GGD shape ξ of the RF"
 
 
 def frames(titled: Mapping[str, Frame], *, lines: int = 29) -> Figure:
-    """The first `lines` of a few frames side by side, each in dB below its own peak."""
+    """The first `lines` of a few frames side by side, each in dB below its own peak.
+
+    >>> frames({"1 %": Frame(np.ones((9, 40)), "envelope")}).axes[0].images[0].get_size()
+    (9, 29)
+    """
     parts = [
         (title, imaging.bmode(frame.replace(data=frame.data[:, :lines]))) for title, frame in titled.items()
     ]
@@ -127,7 +131,10 @@ def shape_histograms(shapes: Mapping[str, np.ndarray], classes: Sequence[int]) -
 
 
 def shape_boxes(shapes: np.ndarray) -> Figure:
-    """Alessandrini Figure 5.8: quartiles and the 5th and 95th percentiles of the (class, region) shapes."""
+    """Alessandrini Figure 5.8: quartiles and the 5th and 95th percentiles of the (class, region) shapes.
+
+    >>> figure = shape_boxes(np.random.default_rng(0).uniform(0.5, 2, (7, 20)))
+    """
     figure, ax = style.subplots()
     ax.boxplot(
         shapes.T, whis=(5, 95), tick_labels=PERCENT, showfliers=False, medianprops={"color": style.RED}

@@ -96,7 +96,11 @@ def show_close_up(ax: Axes, frame: Frame, walls: Mapping[str, Any], points: Any 
 
 
 def gallery(panels: Sequence[tuple[str, Frame, Mapping[str, Any], Any]], *, columns: int = 3) -> Figure:
-    """A close-up for each (title, frame, walls, points) of `show_walls`. One frame keeps one view."""
+    """A close-up for each (title, frame, walls, points) of `show_walls`. One frame keeps one view.
+
+    >>> square = np.pad(np.ones((4, 4), bool), 4)
+    >>> figure = gallery([("a square", Frame(square, "image"), {"reference": square}, None)], columns=1)
+    """
     rows = -(-len(panels) // columns)
     figure, axes = style.subplots(rows, columns, height=min(9 / columns, 4.2) + 0.2 / rows, squeeze=False)
     for ax, (title, frame, walls, points) in zip(axes.flat, panels, strict=False):

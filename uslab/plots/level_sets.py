@@ -22,7 +22,11 @@ def show_levels(ax: Axes, frame: Frame, levels: Mapping[str, np.ndarray]) -> Non
 
 
 def panels(shown: Mapping[str, tuple[Frame, Mapping[str, np.ndarray]]], *, rows: int = 1) -> Figure:
-    """A grid of `show_levels`, from each panel's title to its frame and its named levels."""
+    """A grid of `show_levels`, from each panel's title to its frame and its named levels.
+
+    >>> phi = np.hypot(*np.mgrid[-8:9, -8:9]) - 5
+    >>> figure = panels({"a circle": (Frame(phi, "image"), {"start": phi})})
+    """
     first = next(iter(shown.values()))[0]
     figure, axes = style.image_grid(first, len(shown), -(-len(shown) // rows), tallest=2.9)
     lines = max(title.count("\n") for title in shown)
@@ -46,7 +50,10 @@ def show_signed(ax: Axes, values: np.ndarray, label: str, *, title: str = "", li
 
 
 def partition(phi: np.ndarray) -> Figure:
-    """A level-set function, in pixels, beside the two regions that it stands for."""
+    """A level-set function, in pixels, beside the two regions that it stands for.
+
+    >>> figure = partition(np.hypot(*np.mgrid[-8:9, -8:9]) - 5)
+    """
     figure, (left, right) = style.subplots(1, 2, height=3.2)
     show_signed(left, phi, "φ (px)", title="(a) the function")
     regions = Frame(phi >= 0, "image")

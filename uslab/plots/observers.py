@@ -32,7 +32,11 @@ D_A = "detectability $d_A$"
 
 
 def variance_maps(tasks: Mapping[int, Task]) -> Figure:
-    """Nguyen Figure 2.8: the malignant map, the benign map and their difference, for each numbered task."""
+    """Nguyen Figure 2.8: the malignant map, the benign map and their difference, for each numbered task.
+
+    >>> from uslab.observers import thesis_task
+    >>> figure = variance_maps({number: thesis_task(number, scale=0.3) for number in (2, 4)})
+    """
     rows = {
         "malignant, 1 + S₂": [
             (_title(number, "\n"), _grid(1 + task.malignant)) for number, task in tasks.items()
@@ -48,7 +52,10 @@ def variance_maps(tasks: Mapping[int, Task]) -> Figure:
 
 
 def envelopes(images: Mapping[str, np.ndarray]) -> Figure:
-    """A column for each titled (benign, malignant) pair of envelopes, in dB about the pair's median."""
+    """A column for each titled (benign, malignant) pair of envelopes, in dB about the pair's median.
+
+    >>> figure = envelopes({"B": np.random.default_rng(0).rayleigh(size=(2, 160, 16))})
+    """
     figure, axes = style.image_grid(_grid(next(iter(images.values()))), 2 * len(images), len(images))
     figure.set_figheight(figure.get_figheight() + 0.15)  # for titles of two lines
     show_envelopes(axes, images)

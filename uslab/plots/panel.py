@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -31,7 +32,7 @@ class Panel(Axes):
         if not (options.get("for_layout_only") and self.get_visible()):
             return super().get_tightbbox(*arguments, **options)
         if self._margins is None and (box := super().get_tightbbox(*arguments, **options)):
-            self._margins = box.extents - self.bbox.extents
+            self._margins = np.subtract(box.extents, self.bbox.extents)
         place = self.get_position(original=True).transformed(self.figure.transSubfigure)
         return Bbox.from_extents(*place.extents + self._margins)
 

@@ -23,7 +23,11 @@ TITLES = {
 
 
 def frames(panels: Mapping[str, Frame], *, columns: int | None = None) -> Figure:
-    """B-mode images of one size, each in dB above its own mean power. Keys are methods or titles."""
+    """B-mode images of one size, each in dB above its own mean power. Keys are methods or titles.
+
+    >>> frames({"ggd-em": Frame(np.eye(4), "rf")}).axes[0].get_title()
+    'GGD, Table 5.1'
+    """
     figure, axes = style.image_grid(next(iter(panels.values())), len(panels), columns)
     show_frames(axes, panels)
     return figure
@@ -45,7 +49,11 @@ def psfs(panels: Mapping[str, np.ndarray], spacing: tuple[float, float]) -> Figu
 
 
 def middle(psf: np.ndarray, spacing: tuple[float, float]) -> Frame:
-    """A PSF cut or padded to about 0.4 by 0.7 mm, as a frame with its centre at the origin."""
+    """A PSF cut or padded to about 0.4 by 0.7 mm, as a frame with its centre at the origin.
+
+    >>> middle(np.ones((3, 3)), (0.1e-3, 0.07e-3)).shape
+    (5, 11)
+    """
     half = np.rint(np.divide((0.2e-3, 0.35e-3), spacing)).astype(int)
     top, left = np.floor_divide(psf.shape, 2)
     padded = np.pad(psf, np.c_[half, half])

@@ -25,6 +25,8 @@ def images(
     """The envelope of each titled array of echoes, in dB about its median, on `grid` or else the thesis's.
 
     No picture is more than `height` inches tall.
+
+    >>> figure = images({"B": np.random.default_rng(0).normal(size=(160, 16))}, columns=1)
     """
     grid = grid or Frame(next(iter(echoes.values())), "rf", SPACING)
     figure, axes = style.image_grid(grid, len(echoes), columns, tallest=height)

@@ -61,7 +61,11 @@ def walk(phasors: np.ndarray, fits: Sequence[speckle.Fit]) -> Figure:
 
 
 def fit_panels(panels: Mapping[str, Sequence[speckle.Fit]]) -> Figure:
-    """For each title, a histogram under its fits; two panels a row."""
+    """For each title, a histogram under its fits; two panels a row.
+
+    >>> envelope = np.random.default_rng(0).rayleigh(size=500)
+    >>> figure = fit_panels({"speckle": [speckle.fit(envelope, "rayleigh")]})
+    """
     figure, _ = style.subplots(-(-len(panels) // 2), min(len(panels), 2))
     for ax, (title, fits) in zip(figure.axes, panels.items(), strict=True):
         show_fits(ax, fits, title)
@@ -73,8 +77,9 @@ def quantile_panels(panels: Mapping[str, Sequence[speckle.Fit]]) -> Figure:
     figure, _ = style.subplots(1, len(panels), height=3.4)
     for ax, (title, fits) in zip(figure.axes, panels.items(), strict=True):
         for marker, fit in zip("x.+", fits, strict=False):
-            look = {"color": style.COLORS[fit.law], "label": NAMES[fit.law], "markersize": 5}
-            ax.plot(*speckle.quantile_pairs(fit), marker, **look)
+            ax.plot(
+                *speckle.quantile_pairs(fit), marker, ms=5, color=style.COLORS[fit.law], label=NAMES[fit.law]
+            )
         ax.axline((0, 0), slope=1, color=style.GREY, linewidth=1)
         ax.set(title=title, xlabel="quantile of the law", ylabel="quantile of the samples")
         ax.legend()
@@ -82,7 +87,10 @@ def quantile_panels(panels: Mapping[str, Sequence[speckle.Fit]]) -> Figure:
 
 
 def curves(table: pd.DataFrame, ylabel: str, *, logx: bool = False) -> Figure:
-    """One curve for each column, against the index."""
+    """One curve for each column, against the index.
+
+    >>> figure = curves(pd.DataFrame({"theory": [0.3, 0.8]}, [1, 10]), "Nakagami m", logx=True)
+    """
     return style.curves((table, {"ylabel": ylabel, "xscale": "log" if logx else "linear"}))
 
 
@@ -109,7 +117,10 @@ def plane_densities(axis: np.ndarray, densities: Mapping[str, np.ndarray]) -> Fi
 
 
 def regions(frame: Frame, masks: Mapping[str, np.ndarray]) -> Figure:
-    """A B-mode image with named boolean masks outlined."""
+    """A B-mode image with named boolean masks outlined.
+
+    >>> figure = regions(Frame(np.ones((8, 8)), "envelope"), {"lower left": np.tri(8, dtype=bool)})
+    """
     figure, (ax,) = style.image_grid(frame, 1, tallest=3.6)
     style.show_frame(ax, frame)
     for (name, mask), color in zip(masks.items(), (style.SKY, style.ORANGE), strict=False):

@@ -184,7 +184,7 @@ def show_map(ax: Axes, values: np.ndarray, grid: Frame, *, title: str = "", **op
     ax.spines[:].set_visible(True)
     # Shrinking the numbers is quicker than shrinking their colours, and looks the same once they are clipped.
     shown = np.clip(values, *options.get("clim", (-np.inf, np.inf)), dtype=np.float32)
-    aspect = 1 if proportion(grid) else "auto"
+    aspect: Any = 1 if proportion(grid) else "auto"
     return ax.imshow(
         shown, extent=(left, right, bottom, top), aspect=aspect, interpolation_stage="data", **options
     )
@@ -234,7 +234,8 @@ def show_zero_level(ax: Axes, grid: Frame, values: np.ndarray, **look: Any) -> N
 def add_colorbar(ax: Axes, image: Any, label: str) -> None:
     """Put a colour bar beside `ax`, as tall as the picture. A widget's second drawing keeps the first bar."""
     if not ax.child_axes:
-        inches = ax.figure.dpi_scale_trans + transforms.ScaledTranslation(1, 0, ax.transAxes)
+        edge = transforms.ScaledTranslation(1, 0, ax.transAxes)  # type: ignore[arg-type]
+        inches = ax.figure.dpi_scale_trans + edge
         place = ax.inset_axes(
             (0.08, 0, 0.11, 1), transform=transforms.blended_transform_factory(inches, ax.transAxes)
         )

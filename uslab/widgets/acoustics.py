@@ -13,7 +13,10 @@ _SPACING, _SHAPE = (3e-5, 6e-5), (133, 133)
 
 
 def psf_explorer(probe: acoustics.Array) -> ipywidgets.VBox:
-    """Aperture, focus, frequency and attenuation against the PSF of a point at a chosen depth."""
+    """Aperture, focus, frequency and attenuation against the PSF of a point at a chosen depth.
+
+    >>> controls, status, picture = psf_explorer(acoustics.VF10_5).children
+    """
     figure, axes = style.subplots(1, 2, height=2.9, width_ratios=(4, 3))
 
     def draw(

@@ -41,7 +41,7 @@ def region_explorer(frame: Frame, phi: np.ndarray, reference: np.ndarray) -> ipy
 
 
 def wall_explorer(case: Heart, points: np.ndarray, modality: str = "echo") -> ipywidgets.VBox:
-    """The myocardium method on a case with square pixels, from six `points`."""
+    """The myocardium method on a case with square pixels, from six (row, column) `points`."""
     image, start = prepare(case.frame, modality), six_point_start(points, case.frame.shape)
     settings = REPAIRED[modality]
     return _stepper(

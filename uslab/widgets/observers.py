@@ -39,7 +39,7 @@ def task_explorer(seed: int = 0) -> ipywidgets.VBox:
         figure,
         draw,
         number=_task_menu(),
-        strength=slider("contrast, × default", 3.0, 0.0, 4.0, 0.25),
+        strength=slider("contrast, × default", 3.0, 0.0, 3.0, 0.25),
         snr_db=_snr_slider(),
     )
 

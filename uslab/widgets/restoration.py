@@ -13,7 +13,10 @@ PROBE = acoustics.RMV_707B
 
 
 def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> ipywidgets.VBox:
-    """Restore a complex `scene` seen at the focus, with the PSF of a depth that may be wrong."""
+    """Restore a complex `scene` seen at the focus, with the PSF of a depth that may be wrong.
+
+    The scene is an (axial, lateral) reflectivity, and `spacing` is in metres.
+    """
     psf = acoustics.psf(PROBE, spacing, kind="iq")
     grid = restoration.observe(scene, psf, snr_db=0, rng=np.random.default_rng(0))[0]
     figure, axes = style.image_grid(grid.replace(spacing=spacing), 3)
@@ -40,12 +43,15 @@ def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> i
 
 
 def psf_explorer(spacing: tuple[float, float]) -> ipywidgets.VBox:
-    """Estimate the RF PSF at some distance from the focus, from a scene of some sparsity."""
+    """Estimate the RF PSF at some distance from the focus, from a scene of some sparsity.
+
+    `spacing` is (axial, lateral), in metres.
+    """
     figure, axes = style.image_grid(plots.middle(np.ones((1, 1)), spacing), 2)
 
     def draw(method: str, shape: float, defocus: float) -> None:
         psf = acoustics.psf(PROBE, spacing, depth=PROBE.focus + defocus / 1e3)
-        frame, _ = restoration.ggd_scene(psf, shape, (300, 128), snr_db=30, rng=np.random.default_rng(0))
+        frame, _ = restoration.ggd_scene(psf, shape, (200, 96), snr_db=30, rng=np.random.default_rng(0))
         estimate = restoration.estimate_psf(frame, method=method)
         title = f"Estimate: correlation {restoration.psf_correlation(estimate, psf):.3f}"
         show_rf_psfs(axes, {"True PSF": plots.middle(psf, spacing), title: plots.middle(estimate, spacing)})

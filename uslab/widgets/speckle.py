@@ -31,7 +31,10 @@ def walk_explorer() -> ipywidgets.VBox:
 
 
 def map_explorer(envelope: Frame, window: tuple[int, int]) -> ipywidgets.VBox:
-    """The size of the window, as a multiple of `window` in (rows, columns), against the map of m."""
+    """The size of the window, as a multiple of `window` in (rows, columns), against the map of m.
+
+    >>> widget = map_explorer(Frame(np.random.default_rng(0).rayleigh(size=(60, 40)), "envelope"), (9, 5))
+    """
     figure, (left, right) = style.subplots(1, 2, height=4.0, width=7.5)
     style.show_frame(left, envelope, title="B-mode")
 
