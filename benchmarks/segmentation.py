@@ -1,19 +1,48 @@
-"""Both myocardium methods beside scikit-image's three, from the same six-point start, on simulated echo.
+"""The heart's wall"""
 
-Times are for one image. Dice is the mean over ten frames of five hearts. The library methods work on a crop
-round the start, with settings chosen on the same tuning hearts as ours.
-"""
-
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
+import SimpleITK as sitk
 from case import Case
 from scipy import ndimage
-from skimage import segmentation
+from skimage import metrics, segmentation
 
 from uslab.phantoms.heart import simulate_hearts
-from uslab.segmentation import ring, study
+from uslab.segmentation import indices, ring, score, study
 from uslab.segmentation.start import simulate_clicks, six_point_start
+
+
+@cache
+def fresh_hearts():
+    """Ten frames of ten hearts, and six clicks on each. Our settings and the peers' were chosen on others."""
+    rng = np.random.default_rng(31)
+    hearts = simulate_hearts(rng, hearts=10, frames=10)
+    return hearts, [simulate_clicks(h.endocardium, h.epicardium, h.frame.shape, rng=rng) for h in hearts]
+
+
+def enlarge(heart, points, scale):
+    """The same heart and clicks on `scale` times the pixels."""
+    zoom = scale**0.5
+    image, mask = (ndimage.zoom(each, zoom, order=0) for each in (heart.frame.data, heart.mask))
+    contours = {"endocardium": zoom * heart.endocardium, "epicardium": zoom * heart.epicardium}
+    return replace(heart, frame=heart.frame.replace(data=image), mask=mask, **contours), zoom * points
+
+
+@cache
+def mean_dice(variant):
+    return np.mean(
+        [
+            score(variant(heart, points), heart.mask).dice
+            for heart, points in zip(*fresh_hearts(), strict=True)
+        ]
+    )
+
+
+def dice_remark(ours, theirs):
+    dice = map(mean_dice, (ours, theirs, study.start_only))
+    return "Dice {:.3f} against {:.3f}; start {:.3f}.".format(*dice)
 
 
 def peer(segment):
@@ -54,24 +83,62 @@ def random_walker(image, wall, contours):
     return segmentation.random_walker(image, seeds, beta=3000, mode="bf") == 1
 
 
-def cases():
-    rng = np.random.default_rng(0)
-    hearts = simulate_hearts(rng, frames=10)
-    ours = {"radial": study.method("echo"), "level-set": study.method("echo", "level-set")}
-    peers = {"chan_vese": chan_vese, "active_contour": active_contour, "random_walker": random_walker}
-    dice = study.summarise(study.run_study(hearts, {"start": study.start_only} | ours | peers, rng=rng))[
-        "dice"
-    ]
-    heart = hearts[0]
-    points = simulate_clicks(heart.endocardium, heart.epicardium, heart.frame.shape, rng=rng)
-    for name, variant in ours.items():
-        for peer_name, rival in peers.items():
-            yield Case(
-                f"segment_myocardium, {name}, 249 x 168",
-                partial(variant, heart, points),
-                f"skimage {peer_name}",
-                partial(rival, heart, points),
-                remark=f"Dice {dice[name]:.3f} against {dice[peer_name]:.3f}; start {dice['start']:.3f}",
-            )
-    click = heart.endocardium.mean(axis=0)
-    yield Case("segment_myocardium, radial from one click", partial(ours["radial"], heart, click))
+skimage_peers = {
+    "scikit-image active_contour": active_contour,
+    "scikit-image random_walker": random_walker,
+    "scikit-image chan_vese": chan_vese,
+}
+
+
+def itk_score(*masks):
+    images = [sitk.GetImageFromArray(mask.view(np.uint8)) for mask in masks]
+    overlap, distance = sitk.LabelOverlapMeasuresImageFilter(), sitk.HausdorffDistanceImageFilter()
+    overlap.Execute(*images)
+    distance.Execute(*map(sitk.BinaryContour, images))
+    return overlap.GetDiceCoefficient(), distance.GetHausdorffDistance()
+
+
+def skimage_score(first, second):
+    borders = (mask & ~ndimage.binary_erosion(mask) for mask in (first, second))
+    return 2 * (first & second).sum() / (first.sum() + second.sum()), metrics.hausdorff_distance(*borders)
+
+
+def cases(scale):
+    hearts, clicks = fresh_hearts()
+    heart, points = enlarge(hearts[0], clicks[0], scale)
+    radial = study.method("echo")
+    for number, (name, theirs) in enumerate(skimage_peers.items() if scale == 1 else [("", None)]):
+        job = "The same" if number else "segment_myocardium, radial, 249 x 168"
+        remark = dice_remark(radial, theirs) if theirs else ""
+        yield Case(
+            job,
+            partial(radial, heart, points),
+            name,
+            theirs and partial(theirs, heart, points),
+            remark=remark,
+        )
+    yield Case("segment_myocardium from one click", partial(radial, heart, heart.endocardium.mean(axis=0)))
+
+    pair = radial(heart, points), heart.mask
+    remark = "The peer gives no RMSD, and measures between pixel centres."
+    ours = partial(score, *pair)
+    yield Case(
+        "Dice, Hausdorff distance and RMSD", ours, "SimpleITK", partial(itk_score, *pair), remark=remark
+    )
+    yield Case(
+        "The same three scores",
+        ours,
+        "scikit-image hausdorff_distance",
+        partial(skimage_score, *pair),
+        remark=remark,
+    )
+
+    inner, outer = (
+        ndimage.zoom(contour, (scale, 1), order=1) for contour in (heart.endocardium, heart.epicardium)
+    )
+    yield Case("Wall thickness from contours of 256 points", partial(indices.wall_thickness, inner, outer))
+    yield Case(
+        "Ten simulated echoes, 249 x 168",
+        lambda: simulate_hearts(np.random.default_rng(32), frames=10 * scale),
+        remark="The larger size has ten times the frames.",
+    )
