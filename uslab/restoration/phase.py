@@ -81,23 +81,32 @@ def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray, real: bool) -> np.
     whitened = whitened * float(np.sqrt(whitened.size / np.mean(np.abs(whitened) ** 2, dtype=float)))
     lines = whitened.shape[1]
 
-    def density(phasors: np.ndarray) -> np.ndarray:
-        return np.log1p(np.abs(fft.ifft2(whitened * phasors.conj(), overwrite_x=True)) ** 2 / _KNEE)
+    def power(phasors: np.ndarray) -> np.ndarray:
+        return np.abs(fft.ifft2(whitened * phasors.conj(), overwrite_x=True)) ** 2
+
+    def held_out(phasors: np.ndarray) -> np.ndarray:
+        # Each tile is scaled to unit power, or moving energy out of it would pass for sharpening.
+        bands = np.array_split(power(phasors)[:, lines // 2 :], 6)
+        tiles = (tile for band in bands for tile in np.array_split(band, 3, axis=1))
+        return np.array([_density(tile / (tile.mean() + 1e-30)) for tile in tiles])
 
     # Away from the focus the phase is mostly a lateral parabola, so the search starts from the best of those.
     parabola = 2 * np.pi * (lengths[1] * fft.fftfreq(lines)) ** 2
     starts = np.exp(1j * np.outer([0, 0.5, -0.5, 1, -1, 2, -2, 3, -3, 4.5, -4.5], parabola)).astype(
         whitened.dtype
     )
-    start = min(starts, key=lambda phasors: density(phasors)[:, : lines // 2].mean())
+    start = min(starts, key=lambda phasors: _density(power(phasors)[:, : lines // 2]))
     phasors = _sharpen(whitened, start, lengths, lines // 2, steps=10)
 
-    held_out = (density(starts[0]) - density(phasors))[:, lines // 2 :]
-    gains = [tile.mean() for band in np.array_split(held_out, 6) for tile in np.array_split(band, 3, axis=1)]
+    gains = held_out(starts[0]) - held_out(phasors)
     if np.mean(gains) <= 3 * np.std(gains, ddof=1) / np.sqrt(len(gains)):
         return starts[0]
     phasors = _sharpen(whitened, phasors, lengths, lines, steps=25)
     return phasors * _alignment(whitened * phasors.conj(), real)
+
+
+def _density(power: np.ndarray) -> float:
+    return float(np.log(1 + power / _KNEE).mean())
 
 
 def _alignment(spectrum: np.ndarray, real: bool) -> np.ndarray:

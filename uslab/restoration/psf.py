@@ -82,17 +82,15 @@ def _estimate(signal: np.ndarray, method: str, phase: bool, real: bool) -> np.nd
         raise ValueError("a depth segment holds no echoes; use fewer segments")
     lengths = speckle_lengths(signal)
     # The lags that smoothing keeps. Its bias falls as reach⁻⁴, and its variance grows as reach² / speckles.
-    reach = 0.7 * lengths * (signal.size / lengths.prod()) ** (1 / 6)
+    reach = lengths * (signal.size / lengths.prod()) ** (1 / 6)
     grid = [fft.next_fast_len(n, real=True) for n in signal.shape]
     tapered = (signal.real if real else signal) * taper(signal.shape, 0.25)
     if method in ("cepstrum", "homomorphic"):
         smooth = _lifter if method == "cepstrum" else _wavelet_projection
-        magnitude, phasors = _homomorphic(tapered, lambda values: smooth(values, 0.7 * reach), phase)
+        magnitude, phasors = _homomorphic(tapered, lambda values: smooth(values, 0.49 * reach), phase)
     else:
         spectrum = fft.fft2(tapered, grid)
-        lags = (fft.fftfreq(n, 1 / n) / each for n, each in zip(grid, reach, strict=True))
-        window = np.outer(*(np.exp(-(lag**2) / 2) for lag in lags)).astype(np.float32)
-        power = fft.fft2(fft.ifft2(np.abs(spectrum) ** 2) * window).real
+        power = _smoothed(np.abs(spectrum) ** 2, reach)
         magnitude, noise = _above_floor(power, real)
         phasors = np.ones(grid)
         if phase and method == "bispectrum":
@@ -102,6 +100,18 @@ def _estimate(signal: np.ndarray, method: str, phase: bool, real: bool) -> np.nd
             whitened = spectrum * (magnitude / (magnitude**2 + damping)).astype(np.float32)
             phasors = sparsest_phase(whitened, lengths, real)
     return _cut_out(fft.ifft2(magnitude * phasors), signal.shape)
+
+
+def _smoothed(periodogram: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """The power spectrum. Smoothing widens it, so it is twice corrected by the data's smoothed ratio to it."""
+    shape = periodogram.shape
+    lags = (fft.fftfreq(n, 1 / n) / (0.35 * each) for n, each in zip(shape, reach, strict=True))
+    window = np.outer(*(np.exp(-(lag**2) / 2).astype(np.float32) for lag in lags))[:, : shape[1] // 2 + 1]
+    power = np.ones_like(periodogram)
+    for _ in range(3):
+        power *= fft.irfft2(fft.rfft2(periodogram / power) * window, shape)
+        power = np.maximum(power, 1e-6 * power.max())
+    return power
 
 
 def _homomorphic(
