@@ -65,3 +65,11 @@ def test_the_evidence_compares_each_site_with_the_means_in_its_window():
     to_dark, to_bright = (values - means) ** 2
     expected = (to_bright - to_dark) / (2 * np.where(dark, to_dark, to_bright).mean())
     np.testing.assert_allclose(pappas._evidence_for_dark(values, dark, 5), expected)
+
+
+def test_small_dark_regions_can_be_dropped():
+    image = NOISE - 3.0 * ELLIPSE
+    image[110, 5:7] = -12
+    found, cleaned = (pappas.segment(image, smallest=smallest).mask for smallest in (1, 3))
+    assert found[110, 5:7].all() and not cleaned[110].any()
+    assert np.array_equal(found & ELLIPSE, cleaned & ELLIPSE)

@@ -59,7 +59,16 @@ class AnswerFile:
 
 
 def read_answers(sources: Source | Iterable[Source]) -> pd.DataFrame:
-    """Pool answer files, or folders of ``2afc*.csv``, into one row an answer. Copies count once."""
+    """Pool answer files, or folders of ``2afc*.csv``, into one row an answer. Copies count once.
+
+    >>> import tempfile
+    >>> from uslab.observers.experiment import Session
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Session("example", 1, folder=folder).answer("left")
+    ...     read_answers(folder)[["task", "phase", "chosen_side"]]
+       task     phase chosen_side
+    0     1  practice        left
+    """
     files = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         path = Path(source).expanduser()
@@ -110,6 +119,12 @@ def analyse(answers: pd.DataFrame, *, by_observer: bool = False, progress: bool 
     (2.15), and `relative` is the same against Smith-Wagner (2.24). People may have had different contrasts:
     an efficiency is then the one that, shared by all, predicts their total of right answers. Intervals are
     Wilson's, widened where people differ by more than chance.
+
+    >>> made_up = {"observer": "example", "task": 1, "pulse": "gabor", "phase": "test", "image": "bmode"}
+    >>> made_up |= {"strength": 0.1, "malignant_side": "left", "chosen_side": ["left"] * 3 + ["right"]}
+    >>> analyse(pd.DataFrame(made_up))[["correct", "detectability"]].round(2)
+       correct  detectability
+    0     0.75           0.95
     """
     test = answers[answers["phase"] == "test"].assign(right=lambda t: t["chosen_side"] == t["malignant_side"])
     if test.empty:

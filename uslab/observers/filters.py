@@ -24,6 +24,8 @@ from uslab.observers.model import System
 IMAGES = {"bmode": "B", "wiener": "WFB", "iwf": "IWFB"}
 # Two classes are found even in plain speckle. Below 3 dB the first-order filter loses nothing anyway.
 _FAINTEST_LESION = 0.5
+# In speckles. Log speckle has a long dark tail, so its deepest nulls outvote their neighbours.
+_SMALLEST_LESION = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +174,8 @@ def _find_lesion(filtered: np.ndarray, system: System) -> tuple[np.ndarray, np.n
     """A WFB image's lesion, and its intensity over the mean intensity of the background."""
     power = intensity(filtered / (np.abs(filtered).max() or 1))
     power += 1e-12  # keeps the logarithm finite
-    dark = pappas.segment(np.log(power), cell=_speckle_cell(system, power.shape)).mask
+    cell = _speckle_cell(system, power.shape)
+    dark = pappas.segment(np.log(power), cell=cell, smallest=_SMALLEST_LESION).mask
     # The background is the class that holds most of the border.
     border = np.concatenate([dark[0], dark[-1], dark[:, 0], dark[:, -1]])
     background = ~dark if 2 * np.count_nonzero(border) < border.size else dark

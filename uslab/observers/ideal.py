@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from uslab.devices import beside, finite_in_place, namespace, numpy_dtype, transforms
+from uslab import imaging
+from uslab.devices import beside, finite_in_place, namespace, numpy_dtype
 from uslab.frame import finite_array
 from uslab.linear import Convolution, Solution, conjugate_gradient, wiener_response
 from uslab.observers.model import System, Task, bounding_box
@@ -17,11 +18,7 @@ from uslab.observers.model import System, Task, bounding_box
 
 def intensity(rf: np.ndarray) -> np.ndarray:
     """The squared envelope b² of RF or IQ frames."""
-    if numpy_dtype(rf).kind == "c":
-        return namespace(rf).abs(rf) ** 2
-    spectrum = transforms(rf).rfft(rf, axis=-2)
-    spectrum *= -1j
-    return rf**2 + transforms(rf).irfft(spectrum, n=rf.shape[-2], axis=-2) ** 2
+    return namespace(rf).abs(rf) ** 2 if numpy_dtype(rf).kind == "c" else rf**2 + imaging.hilbert(rf) ** 2
 
 
 def smith_wagner(rf: np.ndarray, task: Task) -> np.ndarray:

@@ -30,7 +30,11 @@ def detectability(proportion_correct: ArrayLike) -> np.ndarray:
 
 
 def proportion_interval(correct: int, trials: int) -> tuple[float, float]:
-    """Wilson's 95 % interval for a proportion correct."""
+    """Wilson's 95 % interval for the proportion `correct` / `trials`.
+
+    >>> np.round(proportion_interval(300, 400), 3)
+    array([0.705, 0.79 ])
+    """
     low, high = stats.binomtest(int(correct), int(trials)).proportion_ci(method="wilson")
     return float(low), float(high)
 
@@ -108,6 +112,11 @@ def responses(
     """Apply `statistic` to `count` frames from ``acquire(variance_map, n, rng=...)``, in small batches.
 
     `statistic` takes a stack of frames on the `device`, and returns a number, or a row of numbers, for each.
+
+    >>> system = System([[1.0]], snr_db=0)
+    >>> powers = responses(np.ones((50, 50)), system.acquire, lambda rf: rf.var(axis=(1, 2)), count=99, rng=0)
+    >>> powers.shape, powers.mean().round(1).item()  # 1 + S + σn²
+    ((99,), 3.0)
     """
     check_device(device)
     batch = max(1, _PIXELS_A_BATCH // variance_map.size)

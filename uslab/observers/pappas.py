@@ -10,6 +10,7 @@ from functools import reduce
 import numba
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from uslab.frame import finite_array
 
@@ -27,7 +28,12 @@ class Segmentation:
 
 
 def segment(
-    image: ArrayLike, *, cell: tuple[int, int] = (1, 1), smoothness: float = 1.2, levels: int = 3
+    image: ArrayLike,
+    *,
+    cell: tuple[int, int] = (1, 1),
+    smoothness: float = 1.2,
+    levels: int = 3,
+    smallest: int = 1,
 ) -> Segmentation:
     """Split an image into a dark and a bright class, by the MAP rule of Nguyen 3.29.
 
@@ -44,6 +50,8 @@ def segment(
         The finest blocks. Make them about one speckle, so that neighbours are independent.
     levels : int
         How many block sizes, each twice the next.
+    smallest : int
+        A dark region of fewer blocks than this is made bright at the end, which Pappas does not do.
 
     Examples
     --------
@@ -73,6 +81,9 @@ def segment(
             settled = window == _SMALLEST_WINDOW and history[-1] <= min(blocks.shape) / 10
             if settled:
                 break
+    if smallest > 1:
+        regions = ndimage.label(dark, np.ones((3, 3)), np.intp)[0]
+        dark &= (np.bincount(regions.ravel()) >= smallest)[regions]
     return Segmentation(_enlarge(dark, cell, values.shape), settled, np.array(history))
 
 

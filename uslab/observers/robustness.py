@@ -53,7 +53,11 @@ def acquire_lumpy(
     """Like `System.acquire`, with a new lumpy background β of standard deviation `level` in each frame.
 
     As in Nguyen 5.3, β is Gaussian and is added to the object. With `modulate` it is instead the tissue's
-    echogenicity in dB, which scales the object.
+    echogenicity in dB, which scales the object. `width` is the lumps' σs in metres.
+
+    >>> options = {"system": System([[1.0]], 100), "width": 1e-5, "level": 2.0, "modulate": False}
+    >>> acquire_lumpy(np.zeros((200, 200)), 5, rng=0, **options).var().round().item()  # 1 + 2²
+    5.0
     """
     shape = variance_map.shape
     rng, blur = np.random.default_rng(rng), system.blur(shape, np.float32)
@@ -67,7 +71,13 @@ def acquire_lumpy(
 def depth_psfs(
     rows: int, patches: int, *, probe: acoustics.Probe = acoustics.VF10_5, shape: tuple[int, int] = (81, 25)
 ) -> np.ndarray:
-    """PSFs of equal patches of a frame centred on the focus, each as strong as a point's echo from there."""
+    """PSFs of equal patches of a frame centred on the focus, each as strong as a point's echo from there.
+
+    The frame has so many `rows` of the RF grid. The result is (patch, rows, columns), shallowest first.
+
+    >>> int(np.linalg.norm(depth_psfs(640, 3), axis=(1, 2)).argmax())  # the middle patch holds the focus
+    1
+    """
     psfs = []
     for depth in probe.focus + (np.arange(patches) - (patches - 1) / 2) * rows * SPACING[0] / patches:
         frequencies, spectra = acoustics.echoes(
@@ -101,7 +111,11 @@ def mistaken_psf(
 
 
 def assumed_filter(assumed: System, shape: tuple[int, ...]) -> np.ndarray:
-    """The frequency response of the Wiener filter (Nguyen 3.21) designed for the `assumed` system."""
+    """The frequency response of the Wiener filter (Nguyen 3.21) designed for the `assumed` system.
+
+    >>> assumed_filter(System([[1.0]], snr_db=0), (1, 4)).real  # a half spectrum of 1 / (1 + σn²)
+    array([[0.5, 0.5, 0.5]])
+    """
     return wiener_response(assumed.blur(shape).transfer, assumed.noise_variance)
 
 

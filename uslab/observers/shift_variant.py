@@ -101,6 +101,11 @@ class ShiftVariantSystem:
 
         As there, the iteration itself is circulant and uses the focal PSF: it solves (I + Ω S) p = u for
         the Ω of 4.3. The map S and the image (I + S) p are those of `filters.iterative_wiener`.
+
+        >>> system = ShiftVariantSystem([[[1.0], [-2.0], [1.0]]], (64, 64), snr_db=30)
+        >>> rf = system.acquire(np.pad(-np.ones((32, 32)), 16), 1, rng=0)[0]
+        >>> system.iterative_wiener(system.wiener(rf).x).lesion[32, [8, 32]]
+        array([False,  True])
         """
         u, noise = self._check(to_host(check_frames(filtered))), self.focal.noise_variance
         # Where echoes are weak the Wiener filter dims the image, which must not be taken for a lesion.

@@ -132,6 +132,10 @@ def thesis_system(
 
     `scale` is that of `thesis_task`: the PSF keeps its width, and is cropped if the grid needs that.
     Another `probe` is sampled on the same grid.
+
+    >>> system = thesis_system("gabor", snr_db=20)
+    >>> round(float(np.sum(system.psf**2)), 9), system.noise_variance
+    (1.0, 0.01)
     """
     check_choice("pulse", pulse, ("vf10-5", "gabor"))
     psf = (acoustics.psf if pulse == "vf10-5" else acoustics.gabor_psf)(probe, SPACING)
