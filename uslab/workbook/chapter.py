@@ -179,8 +179,10 @@ class Chapter:
 def _with_palette(picture: Picture.Image) -> Picture.Image:
     """192 colours and 64 greys, which make the stored notebooks a third of the size. The PDF keeps all."""
     pixels, colours = np.asarray(picture), picture.quantize(192, Picture.Quantize.MAXCOVERAGE)
-    grey = (pixels[..., 0] == pixels[..., 1]) & (pixels[..., 1] == pixels[..., 2])
-    indexed = Picture.fromarray(np.where(grey, 192 + pixels[..., 0] // 4, np.asarray(colours)))
+    # The nearest colour would tint a pixel that is almost grey, such as the zero of a diverging scale.
+    red, green, blue = pixels.transpose(2, 0, 1).astype(np.int16)
+    grey = (abs(red - green) <= 4) & (abs(blue - green) <= 4)
+    indexed = Picture.fromarray(np.where(grey, 192 + pixels[..., 1] // 4, np.asarray(colours)))
     palette = np.resize(colours.getpalette() or [], 3 * 192)
     indexed.putpalette([*palette, *np.linspace(0, 255, 64).astype(int).repeat(3)])
     return indexed
