@@ -97,7 +97,7 @@ def simulated(rng, heart):
 
     scene = np.where(rng.random((176, 90)) < 0.01, 15, 1) * speckle.sample("complex-ggd", 2, (176, 90), rng)
     widget = restoration.deconvolution_explorer(scene, (11.84e-6, 30e-6))
-    yield moves("03, deconvolution", widget, "PSF's depth", below(0.1), {"prior": "ggd"})
+    yield moves("03, deconvolution", widget, "PSF's depth", below(0.8), {"prior": "laplace", "SNR": 50})
     widget = restoration.psf_explorer((6e-6, 40e-6))
     yield moves("04, PSF estimate", widget, "beyond", below(1), {"estimator": "homomorphic"})
 
@@ -126,7 +126,7 @@ def simulated(rng, heart):
     yield moves("08, level set", level_sets.wall_explorer(heart, points), "prior", below(1), {"tether": 0})
 
     yield moves("09, design", observers.design_explorer(), "bandwidth", range(81, 60, -1), {"task": 3})
-    yield moves("10, task", observers.task_explorer(), "contrast", below(3), {"task": 3})
+    yield moves("10, task", observers.task_explorer(), "contrast", range(99, 80, -1), {"task": 3})
     yield moves("11, PSF error", robustness.psf_error_explorer(), "focus", below(5))
 
     folder = tempfile.TemporaryDirectory()

@@ -34,7 +34,8 @@ def panels(shown: Mapping[str, tuple[Frame, Mapping[str, np.ndarray]]], *, rows:
     for ax, (title, (frame, levels)) in zip(axes, shown.items(), strict=True):
         style.show_frame(ax, frame, title=title, colorbar=False)
         show_levels(ax, frame, levels)
-        ax.label_outer()
+        if all(other.shape == first.shape for other, _ in shown.values()):
+            ax.label_outer()
     style.legend(figure)
     return figure
 

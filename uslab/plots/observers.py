@@ -22,13 +22,16 @@ LABELS = {
     "iwf": "IWFB, oracle",
     "iwf-segmented": "IWFB, segmented",
 }
-_MARKS: dict[str, dict[str, Any]] = {
+_LINES: dict[str, dict[str, Any]] = {
     "ideal": {"linewidth": 2.5},
     "bmode": {"marker": "o"},
     "wiener": {"marker": "s"},
     "iwf": {"marker": "^", "linestyle": "--"},
+    "B": {"marker": "o", "linestyle": ":", "color": style.COLORS["bmode"]},
+    "WFB, right assumptions": {"marker": "s", "linestyle": "--", "color": style.COLORS["wiener"]},
+    "WFB, wrong assumptions": {"marker": "v", "color": style.PINK},
 }
-D_A = "detectability $d_A$"
+_D_A = "detectability $d_A$"
 
 
 def variance_maps(tasks: Mapping[int, Task]) -> Figure:
@@ -37,17 +40,13 @@ def variance_maps(tasks: Mapping[int, Task]) -> Figure:
     >>> from uslab.observers import thesis_task
     >>> figure = variance_maps({number: thesis_task(number, scale=0.3) for number in (2, 4)})
     """
-    rows = {
-        "malignant, 1 + S₂": [
-            (_title(number, "\n"), _grid(1 + task.malignant)) for number, task in tasks.items()
-        ],
-        "benign, 1 + S₁": [("", _grid(1 + task.benign)) for task in tasks.values()],
-        "S₂ − S₁, scaled": [("", _grid(t.difference / np.abs(t.difference).max())) for t in tasks.values()],
-    }
     figure, axes = style.subplots(3, len(tasks), height=1.85)
-    scales = [("gray", (0, 1)), ("gray", (0, 1)), ("RdBu_r", (-1, 1))]
-    for row, (label, panels), (colors, limits) in zip(axes, rows.items(), scales, strict=True):
-        style.show_maps(row, panels, label, cmap=colors, clim=limits)
+    malignant = [(_title(number, "\n"), _grid(1 + task.malignant)) for number, task in tasks.items()]
+    benign = [("", _grid(1 + task.benign)) for task in tasks.values()]
+    changes = [("", _grid(task.difference / np.abs(task.difference).max())) for task in tasks.values()]
+    style.show_maps(axes[0], malignant, "malignant, 1 + S₂", clim=(0, 1))
+    style.show_maps(axes[1], benign, "benign, 1 + S₁", clim=(0, 1))
+    style.show_maps(axes[2], changes, "S₂ − S₁, scaled", cmap="RdBu_r", clim=(-1, 1))
     return figure
 
 
@@ -70,13 +69,9 @@ def show_envelopes(axes: Iterable[Axes], images: Mapping[str, np.ndarray]) -> No
     show_levels(axes, benign + malignant)
 
 
-def show_levels(
-    axes: Iterable[Axes], panels: Iterable[tuple[str, Frame, float]], *, bar: bool = True
-) -> None:
+def show_levels(axes: Iterable[Axes], panels: Iterable[tuple[str, Frame, float]], bar: bool = True) -> None:
     """Each (title, envelope, median) in dB about that median, on the one scale of the observers' images."""
-    levels = [
-        (title, imaging.bmode(envelope, reference=median or None)) for title, envelope, median in panels
-    ]
+    levels = [(title, imaging.bmode(frame, reference=median or None)) for title, frame, median in panels]
     style.show_maps(axes, levels, "dB re median", clim=(-30, 20), bar=bar)
 
 
@@ -86,10 +81,8 @@ def segmentation(envelope: np.ndarray, found: np.ndarray, truth: np.ndarray) -> 
     grid = _grid(envelope, "envelope")
     show_levels(axes[:1], [("WFB image", grid, np.median(envelope))])
     style.show_map(axes[1], ~found, grid, title="(a) segmented lesion", cmap="gray")
-    errors = found.astype(int) - truth
-    style.show_map(
-        axes[2], errors, grid, title="(b) added (red), missed (blue)", cmap="RdBu_r", clim=(-1.3, 1.3)
-    )
+    errors, title = found.astype(int) - truth, "(b) added (red), missed (blue)"
+    style.show_map(axes[2], errors, grid, title=title, cmap="RdBu_r", clim=(-1.3, 1.3))
     for ax in axes:
         ax.label_outer()
     return figure
@@ -101,19 +94,12 @@ def performance_curves(curves: pd.DataFrame, segmented: pd.DataFrame) -> Figure:
     for ax, (number, table) in zip(axes.flat, curves.groupby(level=0), strict=False):
         _show_observers(ax, table.droplevel(0))
         point = segmented.loc[number]
-        ax.errorbar(
-            point["contrast"],
-            point["d_A"],
-            [[max(point["d_A"] - point["low"], 0)], [point["high"] - point["d_A"]]],
-            fmt="D",
-            capsize=3,
-            color=style.COLORS["iwf-segmented"],
-            label=LABELS["iwf-segmented"],
-            zorder=3,
-        )
-        ax.set(title=_title(number), xlabel="object contrast C (mm²)", ylabel=D_A, xlim=(0, None))
+        contrast, color = point["contrast"], style.COLORS["iwf-segmented"]
+        ax.plot([contrast, contrast], [point["low"], point["high"]], "_-", color=color)
+        ax.plot(contrast, point["d_A"], "D", color=color, label=LABELS["iwf-segmented"])
+        ax.set(title=_title(number), xlabel="object contrast C (mm²)", ylabel=_D_A, xlim=(0, None))
         if (table.max(axis=1) > 12 * table.min(axis=1)).all():
-            ax.set(yscale="log", ylabel=f"{D_A}, log scale")
+            ax.set(yscale="log", ylabel=f"{_D_A}, log scale")
         else:
             ax.set_ylim(0)
     axes[1, 2].axis("off")
@@ -217,7 +203,7 @@ def design_curves(curves: pd.DataFrame) -> Figure:
     for ax, (setting, table) in zip(axes, curves.groupby(level=0, sort=False), strict=True):
         _show_observers(ax, table.droplevel(0))
         ax.set_xlabel(setting)
-    axes[0].set(ylabel=D_A, ylim=(0, None))
+    axes[0].set(ylabel=_D_A, ylim=(0, None))
     style.legend(figure)
     return figure
 
@@ -233,7 +219,7 @@ def show_scores(ax: Axes, scores: pd.Series, title: str) -> None:
         ax.set_yscale("symlog", linthresh=2)
         ax.set_xticks(places, [LABELS[name].replace(", ", ",\n") for name in scores.index], fontsize=8)
         ax.set_yticks([0, 1, 2, 5, 10, 20, 50], ["0", "1", "2", "5", "10", "20", "50"])
-        ax.set(ylabel=D_A, xlim=(-0.6, len(scores) - 0.4), ylim=(0, 100))
+        ax.set(ylabel=_D_A, xlim=(-0.6, len(scores) - 0.4), ylim=(0, 100))
 
 
 def show_omega(ax: Axes, omega: np.ndarray, title: str) -> None:
@@ -247,7 +233,8 @@ def show_omega(ax: Axes, omega: np.ndarray, title: str) -> None:
 
 def _show_observers(ax: Axes, table: pd.DataFrame) -> None:
     for name in table:
-        ax.plot(table[name], color=style.COLORS[name], label=LABELS[name], markersize=4, **_MARKS[name])
+        look = {"color": style.COLORS.get(name), **_LINES.get(name, {})}
+        ax.plot(table[name], label=LABELS.get(name, name), markersize=4, **look)
 
 
 def _frequencies(shape: tuple[int, ...]) -> list[np.ndarray]:

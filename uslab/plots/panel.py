@@ -22,9 +22,8 @@ class Panel(Axes):
         super().__init__(*arguments, **options)
         self.spines[["top", "right"]].set_visible(False)
         self.locator_params(nbins=6, steps=[1, 2, 5, 10], min_n_ticks=3)
-        self.xaxis.set_label_coords(
-            0.5, 0, self.transAxes + ScaledTranslation(0, -0.28, self.figure.dpi_scale_trans)
-        )
+        inches_below = ScaledTranslation(0, -0.28, self.figure.dpi_scale_trans)
+        self.xaxis.set_label_coords(0.5, 0, self.transAxes + inches_below)
         self._margins: Any = None  # pixels
 
     def get_tightbbox(self, *arguments: Any, **options: Any) -> Bbox | None:

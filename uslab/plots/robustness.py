@@ -12,12 +12,6 @@ from uslab.observers.model import Task
 from uslab.observers.tasks import SPACING
 from uslab.plots import observers, style
 
-_LINES = {
-    "B": (style.COLORS["bmode"], ":"),
-    "WFB, right assumptions": (style.COLORS["wiener"], "--"),
-    "WFB, wrong assumptions": (style.PINK, "-"),
-}
-
 
 def images(
     echoes: Mapping[str, np.ndarray], *, grid: Frame | None = None, columns: int = 3, height: float = 2.9
@@ -55,14 +49,7 @@ def depth_profiles(profiles: pd.DataFrame) -> Figure:
 
 def error_curves(curves: pd.DataFrame) -> Figure:
     """d_A by (what is wrong, by how much), a panel for each."""
-    figure, axes = style.subplots(1, curves.index.levshape[0], sharey=True)
-    for ax, (error, table) in zip(axes, curves.groupby(level=0, sort=False), strict=True):
-        for name, (color, line) in _LINES.items():
-            ax.plot(table[name].droplevel(0), line, color=color, marker="o", markersize=3, label=name)
-        ax.set_xlabel(error)
-    axes[0].set(ylabel=observers.D_A, ylim=(0, None))
-    style.legend(figure)
-    return figure
+    return observers.design_curves(curves)
 
 
 def outlines(tasks: Mapping[str, Task]) -> Figure:

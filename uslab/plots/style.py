@@ -236,8 +236,6 @@ def add_colorbar(ax: Axes, image: Any, label: str) -> None:
     if not ax.child_axes:
         edge = transforms.ScaledTranslation(1, 0, ax.transAxes)  # type: ignore[arg-type]
         inches = ax.figure.dpi_scale_trans + edge
-        place = ax.inset_axes(
-            (0.08, 0, 0.11, 1), transform=transforms.blended_transform_factory(inches, ax.transAxes)
-        )
-        bar = ax.figure.colorbar(image, cax=place, label=label)
+        across = transforms.blended_transform_factory(inches, ax.transAxes)
+        bar = ax.figure.colorbar(image, cax=ax.inset_axes((0.08, 0, 0.11, 1), transform=across), label=label)
         bar.ax.locator_params(axis="y", nbins=5)

@@ -17,6 +17,8 @@ from uslab.widgets.explorer import explorer, slider
 
 _SCALE = 0.3  # of the thesis's lengths
 _NEGLECT = 0.003  # see `performance`
+# Task 3 gains contrast by widening its edge, and the exact observers slow down as the cube of that.
+_LARGEST = {number: strength * (1 if number == 3 else 3) for number, strength in STRENGTHS.items()}
 
 
 def task_explorer(seed: int = 0) -> ipywidgets.VBox:
@@ -26,8 +28,8 @@ def task_explorer(seed: int = 0) -> ipywidgets.VBox:
         ax.remove()
     bars = figure.add_subplot(axes[0, 0].get_gridspec()[:, -1], axes_class=Panel)
 
-    def draw(number: int, strength: float, snr_db: int) -> None:
-        task = thesis_task(number, strength * STRENGTHS[number], scale=_SCALE)
+    def draw(number: int, percent: int, snr_db: int) -> None:
+        task = thesis_task(number, percent / 100 * _LARGEST[number], scale=_SCALE)
         system, rng = thesis_system(snr_db=snr_db, scale=_SCALE), np.random.default_rng(seed)
         rf = np.concatenate([system.acquire(each, 1, rng=rng) for each in (task.benign, task.malignant)])
         images = {label: envelope_image(rf, system, name) for name, label in IMAGES.items()}
@@ -39,7 +41,7 @@ def task_explorer(seed: int = 0) -> ipywidgets.VBox:
         figure,
         draw,
         number=_task_menu(),
-        strength=slider("contrast, × default", 3.0, 0.0, 3.0, 0.25),
+        percent=slider("contrast (% of its range)", 100, 0, 100, 5),
         snr_db=_snr_slider(),
     )
 

@@ -10,6 +10,7 @@ from uslab.plots.acoustics import show_rf_psfs
 from uslab.widgets.explorer import explorer, slider
 
 PROBE = acoustics.RMV_707B
+_STEPS = {"wiener": None, "laplace": 150, "ggd-em": 10, "ggd": 20}  # the most that a reader should wait for
 
 
 def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> ipywidgets.VBox:
@@ -20,6 +21,7 @@ def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> i
     psf = acoustics.psf(PROBE, spacing, kind="iq")
     grid = restoration.observe(scene, psf, snr_db=0, rng=np.random.default_rng(0))[0]
     figure, axes = style.image_grid(grid.replace(spacing=spacing), 3)
+    figure.set_figheight(figure.get_figheight() + 0.15)  # for a title of two lines
 
     def draw(method: str, snr_db: int, depth_error: float) -> None:
         frame, truth = restoration.observe(scene, psf, snr_db=snr_db, rng=np.random.default_rng(0))
@@ -27,12 +29,14 @@ def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> i
         depth = PROBE.focus + depth_error / 1e3
         assumed = acoustics.psf(PROBE, spacing, depth=depth, shape=psf.shape, kind="iq")
         assumed *= np.sign(np.vdot(assumed, psf))  # a constant phase would not show in the picture
-        limit = 10 if method == "ggd-em" else None
-        restored = restoration.deconvolve(frame, assumed, method, max_iterations=limit).reflectivity
-        title = f"{plots.TITLES[method]}: error {restoration.normalised_error(restored.data, truth):.2f}"
+        result = restoration.deconvolve(frame, assumed, method, max_iterations=_STEPS[method])
+        restored, state = result.reflectivity, "" if result.converged else ", stopped early"
+        title = (
+            f"{plots.TITLES[method]}\nerror {restoration.normalised_error(restored.data, truth):.2f}{state}"
+        )
         plots.show_frames(axes, {"truth": frame.replace(data=truth), "original": frame, title: restored})
 
-    priors = [(plots.TITLES[method], method) for method in ("wiener", "laplace", "ggd-em", "ggd")]
+    priors = [(plots.TITLES[method], method) for method in _STEPS]
     return explorer(
         figure,
         draw,
