@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import signal, special
+from scipy import signal, special, stats
 
 from uslab import Frame, datasets, speckle
 from uslab.linear import Convolution, DepthVaryingBlur
@@ -72,6 +72,13 @@ def test_table_5_1_at_a_fixed_shape_is_wiener_or_l1(kind):
         assert np.diff(em.history).min(initial=0) > -1e-5
 
 
+def test_table_5_1_solves_its_system_on_a_large_frame_too(gabor):
+    # Above 256 kB NumPy may overwrite an operand that nothing else refers to.
+    frame, _ = scene(gabor("rf"), 2, 10, size=(200, 170))
+    em = restored(frame, gabor("rf"), "ggd-em", 20, shape=2, max_iterations=1, inner_iterations=30)
+    assert normalised_error(em, restored(frame, gabor("rf"), "wiener", 20)) < 1e-4
+
+
 @pytest.mark.parametrize("reading", READINGS)
 def test_table_5_1_loses_the_shape_when_run_on(gabor, reading):
     frame, _ = scene(gabor("iq"), 0.5, size=(40, 36))
@@ -92,6 +99,17 @@ def test_the_default_beats_wiener_on_sparse_scenes_and_matches_it_on_dense(gabor
     assert result.converged
     wiener = restored(frame, gabor(kind), "wiener", 49 * 10 ** (-snr_db / 10))
     assert normalised_error(result.reflectivity.data, x) < most * normalised_error(wiener, x)
+
+
+def test_the_default_is_no_worse_than_wiener_when_a_wide_psf_misleads_it():
+    rows, columns = np.ogrid[-32:33, -14:15]
+    psf = np.exp(-((rows / 8) ** 2 + (columns / 3.5) ** 2) / 2) * np.cos(0.2 * np.pi * rows + 0.7)
+    rng = np.random.default_rng(3)  # the worst of 80 scenes
+    x = stats.gennorm.rvs(0.3, size=(185, 105), random_state=rng)
+    y = signal.fftconvolve(x, psf, "valid")
+    frame = Frame(y + rng.normal(size=y.shape) * np.sqrt(np.mean(y**2) / 1000), "rf")
+    ggd, wiener = (normalised_error(restored(frame, psf, m), x[32:-32, 14:-14]) for m in ("ggd", "wiener"))
+    assert ggd < 1.02 * wiener
 
 
 @pytest.mark.parametrize("snr_db", [-5, 200])

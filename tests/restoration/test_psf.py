@@ -32,6 +32,19 @@ def test_phase_is_found_on_sparse_scenes_and_left_alone_on_dense(kind, axial, de
     assert np.allclose(estimate_psf(dense), estimate_psf(dense, phase=False), atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", [0.3, 2])
+def test_small_noisy_frames_are_enough(gabor, shape):
+    rng, psf = np.random.default_rng(1), gabor("rf", chirp=0)
+    frames = (ggd_scene(psf, shape, (110, 90), snr_db=20, rng=rng)[0] for _ in range(4))
+    assert min(psf_correlation(estimate_psf(frame), psf) for frame in frames) > 0.995
+
+
+def test_a_phase_that_only_moves_energy_between_the_halves_is_refused(gabor):
+    for seed in range(5):
+        frame, _ = ggd_scene(gabor("rf", chirp=0), 2, (160, 128), snr_db=35, rng=np.random.default_rng(seed))
+        assert np.allclose(estimate_psf(frame), estimate_psf(frame, phase=False), atol=1e-5)
+
+
 def test_the_bispectrum_needs_a_skewed_reflectivity():
     rng, time = np.random.default_rng(0), np.arange(24)
     psf = (np.exp(-time / 5) * np.sin(0.5 * time + 0.06 * time**2))[:, None]

@@ -17,8 +17,8 @@ def condition(frame: Frame) -> tuple[Frame, np.ndarray]:
 
     >>> fading = np.random.default_rng(0).normal(size=(400, 64)) * np.geomspace(10, 1, 400)[:, None]
     >>> level = condition(Frame(fading, "rf"))[0].data
-    >>> bool(level[:100].std() < 1.3 * level[-100:].std())
-    True
+    >>> level.dtype, bool(level[:100].std() < 1.3 * level[-100:].std())
+    (dtype('float32'), True)
     """
     check_echoes(frame)
     if min(frame.shape) < SMALLEST_SIDE:
@@ -42,11 +42,11 @@ def condition(frame: Frame) -> tuple[Frame, np.ndarray]:
     rows = np.median(logs, axis=1)
     bright = np.maximum(rows - ndimage.median_filter(rows, len(rows) // 3, mode="mirror") - np.log(2), 0)
     bright = ndimage.gaussian_filter1d(ndimage.maximum_filter1d(bright, 5), 2)[:, None]
-    smooth = logs - bright
+    smooth = np.subtract(logs, bright, dtype=np.float32)
     window = np.minimum(16 * speckle_lengths(signal / np.exp(rows[:, None])), frame.shape).astype(int)
     for _ in range(2):
         smooth = ndimage.uniform_filter(smooth, window | 1)
-    gain = np.exp(smooth + bright)
+    gain = np.exp(smooth + bright, dtype=np.float32)
     return frame.replace(data=clean.data / gain), level * gain.astype(frame.data.real.dtype)
 
 

@@ -76,7 +76,7 @@ def expectation_maximisation(
         change = conjugate_gradient(
             partial(system, penalty),
             blur.adjoint(residual) - penalty * x,
-            preconditioner=(1 / (penalty + diagonal)).__mul__,
+            preconditioner=partial(xp.multiply, 1 / (penalty + diagonal)),
             tolerance=1e-5,
             max_iterations=inner_iterations,
             check_every=10,

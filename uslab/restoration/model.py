@@ -34,7 +34,8 @@ def rms(values: np.ndarray) -> float:
 def frame_rms(values: Array) -> np.ndarray:
     """The `rms` of each image of a stack on any device, as (..., 1, 1) on the host."""
     xp = namespace(values)
-    return np.sqrt(frame_means(xp.astype(xp.abs(values), xp.float64, copy=False) ** 2))
+    flat = xp.reshape(xp.astype(xp.abs(values), xp.float64, copy=False), (*values.shape[:-2], 1, 1, -1))
+    return np.sqrt(to_host(xp.vecdot(flat, flat)) / flat.shape[-1])
 
 
 def taper(shape: tuple[int, ...], share: float = 1.0) -> np.ndarray:

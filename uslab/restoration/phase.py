@@ -28,14 +28,19 @@ def unwrap_phase(
     trust = np.ones_like(wrapped) if weights is None else finite_array("the weights", weights) ** 2
     if wrapped.ndim != 2 or np.iscomplexobj(wrapped) or trust.shape != wrapped.shape:
         raise ValueError("the phase must be a real two-dimensional array, and the weights of the same shape")
+    trust = trust.astype(wrapped.dtype)
     edges = np.minimum(trust[1:], trust[:-1]), np.minimum(trust[:, 1:], trust[:, :-1])
     laplacian = np.add.outer(*(2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in wrapped.shape))
     laplacian = laplacian.astype(wrapped.dtype)
     laplacian[0, 0] = np.inf
 
     def divergence(steps: list[np.ndarray]) -> np.ndarray:
-        down, across = (np.pad(edges[k] * steps[k], [(1 - k, 1 - k), (k, k)]) for k in (0, 1))
-        return down[:-1] - down[1:] + across[:, :-1] - across[:, 1:]
+        total, (down, across) = np.zeros_like(wrapped), map(np.multiply, edges, steps)
+        total[1:] += down
+        total[:-1] -= down
+        total[:, 1:] += across
+        total[:, :-1] -= across
+        return total
 
     return conjugate_gradient(
         lambda surface: divergence([np.diff(surface, axis=axis) for axis in (0, 1)]),
@@ -53,9 +58,12 @@ def bispectrum_phase(rf: np.ndarray, length: int, rows: int) -> np.ndarray:
     so summing it against the current phase over ω2 leaves a better phase at ω1.
     """
     pieces = np.lib.stride_tricks.sliding_window_view(rf, length, axis=0)[:: length // 2]
-    spectra = fft.fft(pieces.reshape(-1, length) * np.hanning(length))
+    spectra = fft.fft(pieces.reshape(-1, length) * np.hanning(length).astype(rf.dtype))
     total = np.add.outer(np.arange(length), np.arange(length)) % length
-    bispectrum = np.array([spectra[:, k] @ (spectra * spectra[:, total[k]].conj()) for k in range(length)])
+    twice = np.tile(spectra.conj(), 2)
+    bispectrum = np.array(
+        [spectra[:, k] @ (spectra * twice[:, k : k + length]) for k in range(length)], complex
+    )
     bispectrum /= np.sqrt(np.abs(bispectrum) + 1e-30)  # or the band's edges would never be heard
     magnitude = np.sqrt(np.mean(np.abs(spectra) ** 2, axis=0))
 
@@ -81,21 +89,22 @@ def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray, real: bool) -> np.
     whitened = whitened * float(np.sqrt(whitened.size / np.mean(np.abs(whitened) ** 2, dtype=float)))
     lines = whitened.shape[1]
 
-    def power(phasors: np.ndarray) -> np.ndarray:
-        return np.abs(fft.ifft2(whitened * phasors.conj(), overwrite_x=True)) ** 2
-
     def held_out(phasors: np.ndarray) -> np.ndarray:
         # Each tile is scaled to unit power, or moving energy out of it would pass for sharpening.
-        bands = np.array_split(power(phasors)[:, lines // 2 :], 6)
-        tiles = (tile for band in bands for tile in np.array_split(band, 3, axis=1))
+        power = np.abs(fft.ifft2(whitened * phasors.conj(), overwrite_x=True)[:, lines // 2 :]) ** 2
+        tiles = (tile for band in np.array_split(power, 6) for tile in np.array_split(band, 3, axis=1))
         return np.array([_density(tile / (tile.mean() + 1e-30)) for tile in tiles])
 
     # Away from the focus the phase is mostly a lateral parabola, so the search starts from the best of those.
     parabola = 2 * np.pi * (lengths[1] * fft.fftfreq(lines)) ** 2
-    starts = np.exp(1j * np.outer([0, 0.5, -0.5, 1, -1, 2, -2, 3, -3, 4.5, -4.5], parabola)).astype(
-        whitened.dtype
+    curvatures = [0, 0.5, -0.5, 1, -1, 2, -2, 3, -3, 4.5, -4.5]
+    starts, by_row = (
+        np.exp(1j * np.outer(curvatures, parabola)).astype(whitened.dtype),
+        fft.ifft(whitened, axis=0),
     )
-    start = min(starts, key=lambda phasors: _density(power(phasors)[:, : lines // 2]))
+    start = min(
+        starts, key=lambda each: _density(np.abs(fft.ifft(by_row * each.conj())[:, : lines // 2]) ** 2)
+    )
     phasors = _sharpen(whitened, start, lengths, lines // 2, steps=10)
 
     gains = held_out(starts[0]) - held_out(phasors)

@@ -44,9 +44,11 @@ def posterior_mean(
         caution = 1 + (2 - shape) * (1 - share) / 7
         spread = caution * variance * (1 / share - 1)
         x, slopes = denoise(observed, spread)
-        # If the blur is all but invertible, going on would only sharpen guesses at the borders.
-        if step == 1 and progress.stop(share > np.where(shape > 0.6, 0.95, 0.995), x):
-            break
+        if step == 1:
+            doubt = matched(y, np.maximum(0.3 - share, 0))
+            # If the blur is all but invertible, going on would only sharpen guesses at the borders.
+            if progress.stop(share > np.where(shape > 0.6, 0.95, 0.995), x):
+                break
         slope = np.clip(frame_means(blur.crop(slopes)), 1e-6, 1 - 1e-6)
 
         # The filter step magnifies errors by up to 1 / share, which bounds the stable step.
@@ -68,7 +70,10 @@ def posterior_mean(
             mean, variance = mean * matched(y, ~astray), np.where(astray, model.signal, variance)
             earlier = xp.where(beside(y, astray), blur.crop(wiener.x), earlier)
     solution = progress.solution(xp.where(beside(y, change < 1), x, wiener.x), history)
-    return replace(solution, converged=solution.converged and wiener.converged)
+    # The narrower the band, the likelier that a scatterer settles in the wrong place. Keeping a part of the
+    # Wiener estimate costs little on average, and insures against that.
+    x = solution.x + doubt * (wiener.x - solution.x)
+    return Solution(x, solution.converged and wiener.converged, solution.history)
 
 
 def denoiser(y: Array, shape: np.ndarray, signal: np.ndarray) -> Callable[[Array, np.ndarray], list[Array]]:

@@ -103,7 +103,7 @@ def _estimate(signal: np.ndarray, method: str, phase: bool, real: bool) -> np.nd
 
 
 def _smoothed(periodogram: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """The power spectrum. Smoothing widens it, so it is twice corrected by the data's smoothed ratio to it."""
+    """The power spectrum. Smoothing widens it, so it is twice corrected by the smoothed ratio to it."""
     shape = periodogram.shape
     lags = (fft.fftfreq(n, 1 / n) / (0.35 * each) for n, each in zip(shape, reach, strict=True))
     window = np.outer(*(np.exp(-(lag**2) / 2).astype(np.float32) for lag in lags))[:, : shape[1] // 2 + 1]

@@ -67,7 +67,14 @@ def speckle_width(frame: Frame) -> np.ndarray:
 
 
 def resolution_gain(before: Frame, after: Frame) -> np.ndarray:
-    """How many times narrower the speckle has become, (axial, lateral). Amplified noise narrows it too."""
+    """How many times narrower the speckle has become, (axial, lateral). Amplified noise narrows it too.
+
+    >>> from scipy.ndimage import gaussian_filter
+    >>> x = np.random.default_rng(0).normal(size=(200, 200, 2)) @ [1, 1j]
+    >>> wide, narrow = (Frame(gaussian_filter(x, (rows, 1.5)), "iq") for rows in (3, 1.5))
+    >>> resolution_gain(wide, narrow).round()
+    array([2., 1.])
+    """
     return speckle_width(before) / speckle_width(after)
 
 
