@@ -132,6 +132,13 @@ def test_any_clicks_on_noise_give_a_ring_or_a_clear_error(method):
     assert rings > 25
 
 
+def test_a_cavity_that_the_images_edge_cuts_away_is_refused():
+    with pytest.raises(ValueError, match="closed ring"):
+        segment_myocardium(
+            Frame(np.ones((17, 19)), "image", (2, 1)), [(8, 18), (15, 4), (9, 5), (4, 0), (8, 13), (15, 10)]
+        )
+
+
 def test_gain_and_log_compression_do_not_matter(heart):
     case, points = heart
     plain = segment_myocardium(case.frame, points)

@@ -9,9 +9,10 @@ from skimage.transform import resize
 from uslab import imaging
 from uslab.frame import KINDS, Frame, check_choice, check_frame
 from uslab.segmentation import ring
-from uslab.segmentation.cavity import search_cavity
 from uslab.segmentation.clicks import check_points, endocardial_click
 from uslab.segmentation.evidence import choose_settings
+from uslab.segmentation.metrics import cavity
+from uslab.segmentation.one_click import search_cavity
 from uslab.segmentation.radial import search_wall
 from uslab.segmentation.start import six_point_start
 
@@ -87,8 +88,9 @@ def segment_myocardium(
     method : {"radial", "level-set"}
         Our search along rays, or the level set of Alessandrini's chapter 8.
     **options
-        For the radial method: `settings` (``"clean"`` believes the image however faint its border is; or
-        give an `evidence.Settings`) and six points' `click_error`. For the level set: those of `evolve_wall`.
+        `settings` of the radial search, which also vets the clicks for the level set: ``"clean"`` believes
+        the image however faint its border is, or give an `evidence.Settings`. For the radial method, six
+        points' `click_error` in pixels. For the level set, the options of `evolve_wall`.
 
     Examples
     --------
@@ -141,6 +143,9 @@ def segment_myocardium(
         first = ring.wall_mask(inner, outer, frame.shape)
     inner, outer = _on_frame(borders, zoom, frame.shape)
     mask = ring.wall_mask(inner, outer, frame.shape)
+    # Only a cut at the image's edge, or a coarser grid, can pinch the cavity shut or in two.
+    if np.abs(inner - borders[0]).max() > 1e-9 and cavity(mask) is None:
+        raise ValueError("the points leave no room for one closed ring inside the image")
     return Segmentation(mask, first, inner, outer, band, trust, wall.converged, wall.history, inner_click)
 
 
