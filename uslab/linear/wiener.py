@@ -126,14 +126,14 @@ def _strip_inverse(blur: Convolution, response: Array) -> LinearMap:
     along, back = (fft.rfft, fft.irfft) if blur.is_real else (fft.fft, fft.ifft)
     kernel = blur.image(xp.astype(response, xp.complex128))
     inverses = {}
-    for axis, oriented in enumerate((kernel, kernel.mT)):
+    for axis, oriented in enumerate((kernel, xp.matrix_transpose(kernel))):
         if width := blur.grid[axis] - blur.shape[axis]:
             inverses[axis] = _toeplitz_inverses(along(oriented[..., :width, :]), blur.transfer.dtype)
 
     def apply(residual: Array) -> Array:
         result = xp.zeros_like(residual)
         for axis, inverse in inverses.items():
-            oriented = (each if axis else each.mT for each in (residual, result))
+            oriented = (each if axis else xp.matrix_transpose(each) for each in (residual, result))
             source, target = (each[..., blur.shape[axis] :] for each in oriented)
             solved = (inverse @ along(source, axis=-2)[..., None])[..., 0]
             target += back(solved, n=source.shape[-2], axis=-2)
@@ -163,5 +163,5 @@ def _toeplitz_inverses(columns: Array, dtype: np.dtype) -> Array:
     for k in range(size):
         row = forward[..., k : k + 1, :] * first - backward[..., k : k + 1, :] * second
         row[..., 1:, :] += above[..., :-1, :]
-        inverses[..., k, :], above = xp.astype(row, inverses.dtype).mT, row
+        inverses[..., k, :], above = xp.matrix_transpose(xp.astype(row, inverses.dtype)), row
     return inverses

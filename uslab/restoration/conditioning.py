@@ -5,7 +5,8 @@ from scipy import fft, ndimage
 
 from uslab import imaging
 from uslab.frame import Frame
-from uslab.restoration.model import check_echoes, rms, taper
+from uslab.restoration.levels import rms, taper
+from uslab.restoration.model import check_echoes
 
 SMALLEST_SIDE = 16
 

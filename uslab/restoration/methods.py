@@ -69,8 +69,10 @@ def restore(model: Model, method: str, weight: float | None, **options: Any) -> 
     if method != "laplace":
         weights = model.ratio * model.psf_gain**2
     x = to_host(model.blur.crop(solution.x) * matched(model.y, model.level / model.psf_gain))
+    x = x.astype(model.frame.data.dtype, copy=False)
+    x.flags.writeable = False  # so that the frame need not copy it
     return Restoration(
-        model.frame.replace(data=x.astype(model.frame.data.dtype, copy=False)),
+        model.frame.replace(data=x),
         solution.converged,
         shapes.ravel(),
         weights.ravel(),

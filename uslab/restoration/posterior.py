@@ -9,7 +9,8 @@ from scipy import special
 
 from uslab.devices import Array, beside, frame_means, look_up, matched, namespace, numpy_dtype
 from uslab.linear import Progress, Solution
-from uslab.restoration.model import Model, frame_rms
+from uslab.restoration.levels import frame_rms
+from uslab.restoration.model import Model
 from uslab.speckle.laws import ggd_scale
 
 # The denoiser is tabulated at even steps of m / (m + _KNEE), for a magnitude of m times the noise.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import fft, linalg, signal
 
 from uslab.frame import check_positive, finite_array
-from uslab.restoration.model import rms
+from uslab.restoration.levels import rms
 
 
 def prediction_error(

@@ -10,7 +10,7 @@ from scipy import fft
 
 from uslab.frame import Frame, check_choice
 from uslab.restoration.conditioning import SMALLEST_SIDE, complex_signal, condition, speckle_lengths
-from uslab.restoration.model import taper
+from uslab.restoration.levels import taper
 from uslab.restoration.phase import bispectrum_phase, sparsest_phase, unwrap_phase
 
 PSF_METHODS = ("spectrum", "bispectrum", "cepstrum", "homomorphic")

@@ -1,0 +1,24 @@
+"""Measuring the level of an image, and fading its edges."""
+
+import numpy as np
+
+from uslab.devices import Array, namespace, to_host
+
+
+def rms(values: np.ndarray) -> float:
+    """The root mean square, summed in double precision so that no gain overflows."""
+    return float(np.sqrt(np.mean(np.square(np.abs(values), dtype=float))))
+
+
+def frame_rms(values: Array) -> np.ndarray:
+    """The `rms` of each image of a stack on any device, as (..., 1, 1) on the host."""
+    xp = namespace(values)
+    flat = xp.reshape(xp.astype(xp.abs(values), xp.float64, copy=False), (*values.shape[:-2], 1, 1, -1))
+    return np.sqrt(to_host(xp.vecdot(flat, flat)) / flat.shape[-1])
+
+
+def taper(shape: tuple[int, ...], share: float = 1.0) -> np.ndarray:
+    """A window of unit mean square that fades a `share` of each axis, to keep borders out of a spectrum."""
+    depths = (np.minimum(np.arange(n) + 0.5, n - 0.5 - np.arange(n)) / (share * n) for n in shape)
+    rows, columns = (np.sin(np.pi * np.minimum(depth, 0.5)) ** 2 for depth in depths)
+    return np.outer(*((each / rms(each)).astype(np.float32) for each in (rows, columns)))
