@@ -67,14 +67,14 @@ class Block:
         # About the mirror, an even signal has a real spectrum and an odd one an imaginary spectrum.
         pixels = np.ascontiguousarray({None: pixels, "even": pixels.real, "odd": pixels.imag}[self.parity])
         spectra, lines, signs = [pixels[:0]], [], []
-        for line, sign in np.argwhere(np.stack([values.T < 0, values.T > 0], axis=1).any(axis=2)):
-            weights = (2 * sign - 1) * values[:, line]
-            z = pixels[weights > 0] * np.sqrt(weights[weights > 0])[:, None]
+        for line in np.flatnonzero(values.any(axis=0)):
+            (used,) = values[:, line].nonzero()
+            z, sign = pixels[used] * np.sqrt(np.abs(values[used, line, None])), np.sign(values[used, line])
             if len(z) > _FEW and (envelope or len(self.band) <= length // 2):
-                z = _compress(z, self.tolerance)
+                z, sign = _compress(z, sign, self.tolerance)
             spectra.append(z)
             lines += [line] * len(z)
-            signs += [2 * sign - 1] * len(z)
+            signs += list(sign)
             if len(lines) > self.max_rows:
                 raise TooLarge
         dtype = precision if self.parity else np.result_type(precision, np.complex64)
@@ -130,8 +130,10 @@ def signed_eigenvalues(matrix: np.ndarray, signs: np.ndarray) -> np.ndarray:
         return signs * linalg.eigvalsh(matrix.T, check_finite=False, driver="ev").astype(float)
     # Scaled to a unit diagonal, weak rows are not mistaken for rounding errors.
     scale = np.sqrt(np.maximum(matrix.diagonal(), np.finfo(matrix.dtype).tiny ** 0.5))
-    root = _root(matrix / np.outer(scale, scale), 4 * np.finfo(matrix.dtype).eps) * scale
-    return linalg.eigvalsh(signed_gram(root, signs).T, check_finite=False, driver="ev").astype(float)
+    matrix = _root(matrix / scale / scale[:, None], 4 * np.finfo(matrix.dtype).eps)
+    matrix *= scale
+    matrix = signed_gram(matrix, signs)
+    return linalg.eigvalsh(matrix.T, overwrite_a=True, check_finite=False, driver="ev").astype(float)
 
 
 def signed_gram(matrix: np.ndarray, signs: np.ndarray) -> np.ndarray:
@@ -167,16 +169,30 @@ def signed_cholesky(matrix: np.ndarray, signs: np.ndarray) -> Callable[[np.ndarr
     return divide
 
 
-def _compress(z: np.ndarray, tolerance: float) -> np.ndarray:
-    """Fewer rows with the same Σ z zᵀ. A one-sided or narrow spectrum makes many of them redundant."""
-    gram = z.view(float).T @ z.view(float)
-    return _root(gram, tolerance * gram.diagonal().max()).view(z.dtype)
+def _compress(z: np.ndarray, signs: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """Fewer rows with the same Σ sign z zᵀ. A one-sided or narrow spectrum makes many of them redundant."""
+    parts = {sign: z[signs == sign].view(float) for sign in set(signs.tolist())}
+    for sign, part in parts.items():
+        gram = part.T @ part
+        parts[sign] = _root(gram, tolerance * gram.diagonal().max())
+    rows, signs = (
+        np.vstack(list(parts.values())),
+        np.repeat(list(parts), [len(each) for each in parts.values()]),
+    )
+    if len(parts) > 1 and len(rows):
+        # Where the two signs lie side by side, their rows overlap.
+        basis, coordinates = np.linalg.qr(rows.T)
+        sizes, directions = np.linalg.eigh((coordinates * signs) @ coordinates.T)
+        keep = np.abs(sizes) > tolerance * np.abs(sizes).max()
+        rows, signs = (directions * np.sqrt(np.abs(sizes)))[:, keep].T @ basis.T, np.sign(sizes[keep])
+    return rows.view(z.dtype), signs
 
 
 def _root(matrix: np.ndarray, threshold: float) -> np.ndarray:
-    """A factor R with Rᵀ R = `matrix`. Pivoting lets Cholesky's method stop at a singular matrix's rank."""
-    factor, order, rank, _ = linalg.get_lapack_funcs("pstrf", [matrix])(matrix.T, threshold, lower=True)
-    return np.ascontiguousarray(np.tril(factor[:, :rank])[np.argsort(order)].T)
+    """A factor R with Rᵀ R = `matrix`, which is overwritten. Pivoting lets it stop at the matrix's rank."""
+    pivoted_cholesky = linalg.get_lapack_funcs("pstrf", [matrix])
+    factor, order, rank, _ = pivoted_cholesky(matrix.T, threshold, lower=True, overwrite_a=True)
+    return np.triu(factor.T[:rank]).take(np.argsort(order), axis=1)
 
 
 def _same(a: np.ndarray, b: np.ndarray) -> bool:

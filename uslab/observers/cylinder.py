@@ -29,11 +29,11 @@ class Cylinder:
         length = fft.next_fast_len(int(heights.max()) + taps, real=True)
         depths = (np.cumsum(heights) - heights - (length - heights) // 2)[:, None] + np.arange(length)
         self._windows = np.where((depths >= 0) & (depths < rows), depths, rows)  # outside is one row of zeros
+        # Which rows of each window are its patch's own, and which of those lie in the frame.
         self._own = patch_of[depths.clip(0, rows - 1)] == np.arange(patches)[:, None]
         self._rows, self._kept = rows, self._own & (self._windows < rows)
-        self._own &= (depths >= -(taps // 6)) & (
-            depths < rows + taps // 6
-        )  # as far as most of an echo reaches
+        # Beyond the frame, only the scatterers near enough to matter.
+        self._own &= (depths >= -(taps // 6)) & (depths < rows + taps // 6)
         blend = ndimage.gaussian_filter1d(self._own.astype(precision), taps / 4)[..., None]
         self._blend = blend / np.maximum(self._cut(self._join(blend)), 1e-3)
         blurs = [Convolution(psf, (length, self.width), boundary="periodic", dtype=complex) for psf in psfs]

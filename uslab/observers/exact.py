@@ -158,9 +158,8 @@ def _adaptive_weights(
     brightest = 1 + max(task.benign.max(), task.malignant.max())
     band = _band(blur, [power / (brightest * power + noise)], neglect)
     precision = _precision(noise, neglect)
-    for block in split(
-        [task.average, task.difference], [omega], band, _tolerance(blur, noise, neglect), limit
-    ):
+    maps = (task.average, task.difference)
+    for block in split(maps, [omega], band, _tolerance(blur, noise, neglect), limit):
         lesion, change = block.rows(task.average), block.rows(task.difference / 2)
         template = block.rows(task.difference, envelope=True) if envelope else change
         for fold in block.folds:
@@ -175,8 +174,10 @@ def _adaptive_weights(
                 # The covariance of p is G ∓ G ΔS G, with ΔS = (S2 - S1) / 2.
                 across = block.between(template, omega, change, fold)
                 across -= (reach * lesion.signs) @ divide(block.between(change, omega, lesion, fold).T)
+                del reach, divide
                 shift = signed_gram(across, change.signs)
-                covariances = ((g + side * shift).astype(precision) for side in (-1, 1))
+                del across
+                covariances = (np.asarray(g + side * shift, precision) for side in (-1, 1))
                 yield tuple(signed_eigenvalues(each, template.signs) for each in covariances)
             else:
                 # Whitened by Σa, the two covariances are 1 ∓ ν along each eigenvector of G ΔS (Nguyen 3.24).
