@@ -76,7 +76,9 @@ def cases(scale):
     def trial():
         return classification.run_trial(features, folds)[1][folds < 0].mean()
 
-    remark = f"Errors {trial():.3f} and {peer():.3f}." if peer else ""
+    remark = (
+        f"Errors {trial():.3f} and {peer():.3f}. The last fit is libsvm's, and quadratic." if peer else ""
+    )
     yield Case("One seven-class trial of Table 5.3", trial, "scikit-learn GridSearchCV", peer, remark=remark)
 
     pair = rng.normal(size=(2, 144 * scale, 12)) + rng.normal(size=(2, 1, 12))

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import roots_legendre
 
-from uslab.frame import SOUND_SPEED, check_choice, check_range
+from uslab.frame import SOUND_SPEED, check_choice, check_count, check_range
 
 # The constant term of each raised-cosine window.
 _WINDOWS = {"none": 1.0, "hamming": 0.54, "hann": 0.5}
@@ -115,8 +114,7 @@ class Array(_Transducer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.elements, Integral) or self.elements < 1:
-            raise ValueError(f"elements must be a positive whole number, not {self.elements}")
+        check_count("elements", self.elements, 100_000)
         check_range("pitch", self.pitch, 1e-6, 0.05, "m")
         check_range("kerf", self.kerf, 0, 0.9 * self.pitch, "m")
         check_range("height", self.height, 1e-5, 0.5, "m")

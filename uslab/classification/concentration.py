@@ -8,9 +8,9 @@ from scipy import fft, ndimage, special, stats
 
 from uslab import restoration
 from uslab.classification.features import DECIMATION, REGION, regions
-from uslab.frame import Frame, check_frame
+from uslab.frame import Frame, check_frame, check_positive
 from uslab.linear import Convolution
-from uslab.restoration.model import taper
+from uslab.restoration.levels import taper
 
 SOUND_FEATURES = ("sparsity", "tilt")
 # The whitening stops 20 dB below the PSF's energy in every frame, so that it cannot encode the frame's SNR.
@@ -93,8 +93,7 @@ def estimate_concentration(frame: Frame, psf: ArrayLike, reference: Frame, known
     """
     unit = _unit_psf(frame, psf)
     check_frame(reference, "iq")
-    if not 0 < known < np.inf:
-        raise ValueError(f"the known concentration must be positive, not {known}")
+    check_positive("the known concentration", known)
     if len({(each.shape[0], each.spacing, each.origin[0]) for each in (frame, reference)}) > 1:
         raise ValueError("the frame and the reference must cover the same depths on the same grid")
     bands = [np.s_[top : top + _BAND] for top in range(_BAND, frame.shape[0] - 2 * _BAND + 1, _BAND)]

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from uslab.classification.tuning import tune
 from uslab.cluster import job
-from uslab.frame import check_choice, finite_array
+from uslab.frame import check_choice, check_count, finite_array
 
 _FOLDS = 3
 
@@ -147,8 +147,7 @@ def classification_error(
         )
     if not np.ptp(values, axis=(1, 2)).any():
         raise ValueError("LDA needs features that vary within a class, and these are constant")
-    if trials < 1:
-        raise ValueError(f"trials must be at least 1, not {trials}")
+    check_count("trials", trials, 100_000)
     if split == "frame":
         splits = [frame_split(values.shape, frame) for frame in range(values.shape[1])]
     else:
