@@ -177,7 +177,7 @@ def _adaptive_weights(
                 del reach, divide
                 shift = signed_gram(across, change.signs)
                 del across
-                covariances = (np.asarray(g + side * shift, precision) for side in (-1, 1))
+                covariances = ((g + side * shift).astype(precision, copy=False) for side in (-1, 1))
                 yield tuple(signed_eigenvalues(each, template.signs) for each in covariances)
             else:
                 # Whitened by Σa, the two covariances are 1 ∓ ν along each eigenvector of G ΔS (Nguyen 3.24).

@@ -41,7 +41,8 @@ def solve_in_lesion(u: Array, maps: np.ndarray, system: System, tolerance: float
 
     z, histories = xp.zeros_like(u), []
     for windows in groups.values():
-        near = solve(*(xp.stack([each[window] for window in windows]) for each in (u, root)), 0.8 * tolerance)
+        near_u, near_root = (xp.stack([each[window] for window in windows]) for each in (u, root))
+        near = solve(near_u, near_root, 0.8 * tolerance)
         for k, window in enumerate(windows):
             z[window] = near.x[k, ...]
         histories.append(near.history)
