@@ -88,7 +88,7 @@ def explorer(figure: Figure, draw: Callable[..., object], **controls: ipywidgets
     [array([0, 3])]
     """
     sheet = Sheet(figure)
-    picture = ipywidgets.Image(format="png", layout={"max_width": "100%", "object_fit": "contain"})
+    picture = ipywidgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
     status = ipywidgets.Label()
 
     def redraw(_: Any = None) -> None:

@@ -41,7 +41,7 @@ def task_explorer(seed: int = 0) -> ipywidgets.VBox:
         figure,
         draw,
         number=_task_menu(),
-        percent=slider("contrast (% of its range)", 100, 0, 100, 5),
+        percent=slider("contrast (% of its range)", 50, 0, 100, 5),
         snr_db=_snr_slider(),
     )
 
