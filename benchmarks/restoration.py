@@ -18,8 +18,8 @@ from uslab.restoration import deconvolve
 
 SHAPE = (210, 382)
 NOISE = 1e-3
-# Iterations that PyLops needs at the thesis's size. Only the first hundred are timed.
-FISTA_NEEDS, CG_NEEDS, TIMED = 2040, 410, 100
+# Iterations that PyLops needs at the thesis's size. Only the first few are timed.
+FISTA_NEEDS, CG_NEEDS, TIMED = 2040, 410, 50
 IQ_PSF = acoustics.psf(acoustics.RMV_707B, (11.84e-6, 30e-6), kind="iq").astype(np.complex64)
 RF_PSF = acoustics.psf(acoustics.VF10_5, (19.25e-6, 0.2e-3)).astype(np.float32)
 
@@ -149,7 +149,11 @@ def estimates(scale):
         ours = partial(restoration.estimate_psf, tissue, method=method, phase=method == "spectrum")
         yield Case(f"PSF by {method}" + size, ours, remark="" if method == "spectrum" else "Magnitude only.")
     rf = scene(RF_PSF, shape, 25)
-    yield Case("PSF by bispectrum, 210 x 382 RF", partial(restoration.estimate_psf, rf, method="bispectrum"))
+    yield Case(
+        "PSF by bispectrum, 210 x 382 RF",
+        partial(restoration.estimate_psf, rf, method="bispectrum"),
+        remark="A short line holds fewer whole pieces for its length.",
+    )
     yield Case("condition, 210 x 382 RF", partial(restoration.condition, rf))
     yield Case("speckle_width, 210 x 382 RF", partial(restoration.speckle_width, rf))
 
@@ -164,7 +168,13 @@ def operators(scale):
     shape = enlarged(SHAPE, scale)
     x, blur = cropped(shape, 26).data, Convolution(IQ_PSF, shape, boundary="zero")
     peer = partial(signal.fftconvolve, x, IQ_PSF, "same")
-    yield Case("Blur, 210 x 382 IQ", partial(blur.forward, x), "scipy fftconvolve", peer)
+    yield Case(
+        "Blur, 210 x 382 IQ",
+        partial(blur.forward, x),
+        "scipy fftconvolve",
+        peer,
+        remark="Two FFTs against three.",
+    )
     psfs = [IQ_PSF * np.exp(0.1j * k) for k in range(4)]
     varying = DepthVaryingBlur(psfs, shape, boundary="zero", dtype=np.complex64)
 

@@ -1,11 +1,10 @@
-"""Blur operators H, each with its adjoint. All act on the last two axes, so stacks go through whole.
+"""The blur H and its adjoint. They act on the last two axes, so stacks go through whole.
 
 An operator's attributes are NumPy arrays. The images may be on a GPU, and the result is then there too.
 """
 
-import operator
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,12 @@ from uslab.devices import Array, beside, numpy_dtype, on_host, transforms, zeros
 from uslab.frame import check_choice, finite_array
 
 BOUNDARIES = ("open", "zero", "periodic")
+_THIN_MARGIN = 32
 
 
-class _Operator:
+class Operator:
+    """What every blur can do with its own arrays."""
+
     def beside(self, image: Array, name: str) -> Array:
         """The attribute `name`, on the device of `image`. It is copied there only once."""
         if on_host(image):
@@ -30,7 +32,7 @@ class _Operator:
         return copies[key]
 
 
-class Convolution(_Operator):
+class Convolution(Operator):
     """The shift-invariant blur y = h * x (Alessandrini 4.12; Nguyen 2.4).
 
     Every boundary is a circular convolution on `grid`, with the frame in its top left corner. The
@@ -164,14 +166,32 @@ class Convolution(_Operator):
         return self.filter(y, self.beside(y, "conjugate"))[..., : self.domain[0], : self.domain[1]]
 
     def normal(self, x: np.ndarray) -> np.ndarray:
-        """Hᴴ H x, within one array where the transforms allow it."""
+        """Hᴴ H x, which drops the echoes in the margin between the two filters."""
+        if self.is_real or not on_host(x) or self.grid[0] - self.shape[0] > _THIN_MARGIN:
+            return self.adjoint(self.forward(x))
+        # A few rows are quicker projected out of the spectrum than by transforming all rows there and back.
+        basis, transfer, conjugate = self._margin_rows
         spectrum = self.spectrum(x)
-        spectrum *= self.beside(x, "transfer")
-        echoes = self.image(spectrum)
-        echoes[..., self.shape[0] :, :] = echoes[..., self.shape[1] :] = 0
-        spectrum = self.spectrum(echoes) if self.is_real else _in_place("fftn", echoes)
-        spectrum *= self.beside(x, "conjugate")
+        spectrum *= transfer
+        parts = spectrum.view(spectrum.real.dtype)
+        parts -= basis @ (basis.T @ parts)
+        lines = fft.ifft(spectrum, overwrite_x=True)
+        lines[..., self.shape[1] :] = 0
+        spectrum = fft.fft(lines, overwrite_x=True)
+        spectrum *= conjugate
         return self.image(spectrum)[..., : self.domain[0], : self.domain[1]]
+
+    @cached_property
+    def _margin_rows(self) -> tuple[np.ndarray, ...]:
+        """A basis for the spectra of the margin's rows, and responses that centre them so that it is real."""
+        margin = np.arange(self.shape[0], self.grid[0])
+        centre, angles = (
+            (self.shape[0] + self.grid[0] - 1) / 2,
+            2 * np.pi * fft.fftfreq(self.grid[0])[:, None],
+        )
+        basis = np.cos(angles * (margin - centre) - np.pi / 4) * np.sqrt(2 / self.grid[0])
+        transfer = (self.transfer * np.exp(1j * angles * centre)).astype(self.dtype)
+        return basis.astype(transfer.real.dtype), transfer, transfer.conj()
 
 
 def _in_place(transform: str, data: Array, **options: Any) -> Array:
@@ -186,89 +206,3 @@ def _other_half(spectrum: np.ndarray, columns: int) -> np.ndarray:
     rows = np.arange(spectrum.shape[-2] // 2 + 1)
     mirrored = spectrum[..., -rows, (columns - 1) // 2 : 0 : -1].conj()
     return np.concatenate([spectrum[..., : len(rows), :], mirrored], axis=-1)
-
-
-def depth_weights(rows: int, segments: int, *, interpolate: bool = True) -> np.ndarray:
-    """The diagonals D_k of Alessandrini 4.13 for equal depth segments, as (segment, row).
-
-    They sum to one in every row: linear between the segments' centres, or constant in each segment.
-
-    >>> depth_weights(4, 2)
-    array([[1.  , 0.75, 0.25, 0.  ],
-           [0.  , 0.25, 0.75, 1.  ]])
-    """
-    if not 1 <= segments <= rows:
-        raise ValueError(f"{rows} rows cannot be cut into {segments} depth segments")
-    position = np.clip((np.arange(rows) + 0.5) * segments / rows - 0.5, 0, segments - 1)
-    if not interpolate:
-        position = np.floor(position + 0.5)
-    return np.maximum(0, 1 - np.abs(position - np.arange(segments)[:, None]))
-
-
-class DepthVaryingBlur(_Operator):
-    """A blur with one PSF for each of several equal depth segments.
-
-    With ``varies_with="echo"`` the depth of the echo picks the PSF: H = Σ D_k H_k (Alessandrini
-    4.13). With ``"scatterer"`` the depth of its source does: H = Σ H_k D_k. `psfs` is (segment, rows,
-    columns), shallowest first, or for a stack (frame, segment, rows, columns). The other arguments and
-    attributes are those of `Convolution`.
-
-    >>> blur = DepthVaryingBlur([[[1.0]], [[3.0]]], (4, 1), boundary="zero")
-    >>> blur.forward(np.ones((4, 1))).ravel().round(6)
-    array([1. , 1.5, 2.5, 3. ])
-    """
-
-    def __init__(
-        self,
-        psfs: ArrayLike,
-        shape: Sequence[int],
-        *,
-        boundary: str = "open",
-        dtype: DTypeLike | None = None,
-        interpolate: bool = True,
-        varies_with: str = "echo",
-    ) -> None:
-        check_choice("varies_with", varies_with, ("echo", "scatterer"))
-        kernels = finite_array("the PSFs", psfs)
-        if kernels.ndim < 3:
-            raise ValueError(f"the PSFs must be (segment, axial, lateral), not shape {kernels.shape}")
-        segments = np.moveaxis(kernels, -3, 0)
-        self.blurs = [Convolution(psf, shape, boundary=boundary, dtype=dtype) for psf in segments]
-        first = self.blurs[0]
-        self.shape, self.domain, self.grid, self.dtype = first.shape, first.domain, first.grid, first.dtype
-        self.crop, self.boundary, self.is_real = first.crop, boundary, first.is_real
-        self.varies_with = varies_with
-        # The margin's first half lies below the frame and its second half, wrapping round, above it.
-        margin = self.grid[0] - self.shape[0]
-        rows = np.r_[: self.shape[0], [-1] * (margin // 2), [0] * (margin - margin // 2)].astype(int)
-        weights = depth_weights(self.shape[0], len(self.blurs), interpolate=interpolate)
-        self.weights = weights[:, rows, None].astype(first.transfer.real.dtype)
-
-    def forward(self, x: np.ndarray) -> np.ndarray:
-        """H x, from `domain` to `shape`."""
-        blur = self._weigh_after if self.varies_with == "echo" else self._weigh_before
-        return self.crop(blur(x, [each.beside(x, "transfer") for each in self.blurs]))
-
-    def adjoint(self, y: np.ndarray) -> np.ndarray:
-        """Hᴴ y, from `shape` to `domain`."""
-        blur = self._weigh_before if self.varies_with == "echo" else self._weigh_after
-        responses = [each.beside(y, "conjugate") for each in self.blurs]
-        return blur(y, responses)[..., : self.domain[0], : self.domain[1]]
-
-    def normal(self, x: np.ndarray) -> np.ndarray:
-        """Hᴴ H x."""
-        return self.adjoint(self.forward(x))
-
-    def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
-        first, weights = self.blurs[0], self.beside(image, "weights")
-        spectrum = first.spectrum(image)
-        parts = (weights[k, ...] * first.image(spectrum * r) for k, r in enumerate(responses))
-        return reduce(operator.iadd, parts)
-
-    def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
-        first, weights = self.blurs[0], self.beside(image, "weights")[:, : image.shape[-2], :]
-        parts = (first.spectrum(weights[k, ...] * image) * r for k, r in enumerate(responses))
-        return first.image(reduce(operator.iadd, parts))
-
-
-Blur = Convolution | DepthVaryingBlur

@@ -3,7 +3,7 @@
 import numpy as np
 
 from uslab.devices import beside, frame_means, matched, namespace, to_host, zeros
-from uslab.linear.operators import Blur, DepthVaryingBlur
+from uslab.linear.depth import Blur, DepthVaryingBlur
 from uslab.linear.solvers import Progress, Solution
 
 _RELAXATION = 1.8

@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 
 from uslab.devices import Array, beside, matched, namespace, numpy_dtype, transforms, zeros
-from uslab.linear.operators import Blur, Convolution, DepthVaryingBlur
+from uslab.linear.depth import Blur, DepthVaryingBlur
+from uslab.linear.operators import Convolution
 from uslab.linear.solvers import LinearMap, Solution, conjugate_gradient
 
 

@@ -59,19 +59,18 @@ def expectation_maximisation(
     blur.crop(x)[...] = y
     logs, residual, misfit = measure(x)
     current = np.full_like(model.level, shape or 1.5)
-    fitted, used = (
-        _Prior(dimensions, model.signal if tied else None) for tied in (reading == "tied", reading != "free")
-    )
+    fitted = _Prior(dimensions, model.signal if reading == "tied" else None)
+    used = _Prior(dimensions, None if reading == "free" else model.signal)
     history: list[np.ndarray] = []
     shapes: list[np.ndarray] = []
     for _ in range(max_iterations):
         if shape is None:
             current = fitted.fit_shape(blur.crop(logs), current, progress.running)
-        before = moment(logs, current)
-        scale = used.scale(current, before)
-        before = used.log_density(current, scale, before) - misfit
+        moments = moment(logs, current)
+        scale = used.scale(current, moments)
+        before = used.log_density(current, scale, moments) - misfit
 
-        # E step (5.3), then M step (5.4) by conjugate gradients with Jacobi's preconditioner.
+        # E step (5.3), then M step (5.4): Jacobi-preconditioned conjugate gradients on the change of x.
         penalty = matched(y, variance * current / scale**current) * xp.exp(matched(y, current - 2) * logs)
         change = conjugate_gradient(
             partial(system, penalty),

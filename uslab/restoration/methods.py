@@ -46,28 +46,25 @@ class Restoration:
 
 def restore(model: Model, method: str, weight: float | None, **options: Any) -> Restoration:
     """Solve a model by one of the methods that use a PSF, and put the result in the caller's units."""
-    each, steps = np.ones_like(model.level), np.empty(0)
+    ones, steps = np.ones_like(model.level), np.empty(0)
+    weights = weight * ones if weight else model.ratio * model.psf_gain**2
     if method == "laplace":
         units = model.level * model.psf_gain
         if weight is None:  # σn² λ of 4.23, where σn² is that of one component
             weights = units * model.noise / model.dimensions / ggd_scale(1, model.signal, model.dimensions)
-        else:
-            weights = weight * each
-        solution, shapes = solve_l1(model.blur, model.y, weights / units, **options), each
+        solution, shapes = solve_l1(model.blur, model.y, weights / units, **options), ones
     elif method == "wiener":
         prior = options.pop("prior", None)
         ratio = model.ratio if prior is None else model.ratio / _relative_variance(prior, model)
-        solution, shapes = model.solver.solve(model.y, ratio, **options), 2 * each
+        solution, shapes = model.solver.solve(model.y, ratio, **options), 2 * ones
     elif method == "ggd-em":
         solution, steps, shapes = expectation_maximisation(model, **options)
     else:
         if shape := options.pop("shape", None):
             check_range("shape", shape, *SHAPE_RANGE)
         whitened = Whitened(model)
-        shapes = shape * each if shape else whitened.shape()
+        shapes = shape * ones if shape else whitened.shape()
         solution = posterior_mean(model, shapes, whitened.wiener, **options)
-    if method != "laplace":
-        weights = model.ratio * model.psf_gain**2
     x = to_host(model.blur.crop(solution.x) * matched(model.y, model.level / model.psf_gain))
     x = x.astype(model.frame.data.dtype, copy=False)
     x.flags.writeable = False  # so that the frame need not copy it

@@ -98,13 +98,10 @@ def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray, real: bool) -> np.
     # Away from the focus the phase is mostly a lateral parabola, so the search starts from the best of those.
     parabola = 2 * np.pi * (lengths[1] * fft.fftfreq(lines)) ** 2
     curvatures = [0, 0.5, -0.5, 1, -1, 2, -2, 3, -3, 4.5, -4.5]
-    starts, by_row = (
-        np.exp(1j * np.outer(curvatures, parabola)).astype(whitened.dtype),
-        fft.ifft(whitened, axis=0),
-    )
-    start = min(
-        starts, key=lambda each: _density(np.abs(fft.ifft(by_row * each.conj())[:, : lines // 2]) ** 2)
-    )
+    starts = np.exp(1j * np.outer(curvatures, parabola)).astype(whitened.dtype)
+    by_row = fft.ifft(whitened, axis=0)
+    images = (fft.ifft(by_row * each.conj())[:, : lines // 2] for each in starts)
+    start = starts[np.argmin([_density(np.abs(image) ** 2) for image in images])]
     phasors = _sharpen(whitened, start, lengths, lines // 2, steps=10)
 
     gains = held_out(starts[0]) - held_out(phasors)

@@ -1,13 +1,11 @@
 """Predictive deconvolution along each line (Alessandrini 4.2), and the pulse models behind it."""
 
-from numbers import Integral
-
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 from scipy import fft, linalg, signal
 
-from uslab.frame import check_positive, finite_array
+from uslab.frame import check_count, check_positive, finite_array
 from uslab.restoration.levels import rms
 
 
@@ -27,8 +25,7 @@ def prediction_error(
     y = finite_array("the lines", lines)
     if y.ndim != 2 or not y.any():
         raise ValueError("the lines must be a (sample, line) array that is not zero everywhere")
-    if not isinstance(order, Integral) or not 0 < order < len(y):
-        raise ValueError(f"order must be a whole number from 1 to {len(y) - 1}, not {order!r}")
+    check_count("order", order, len(y) - 1)
     if not 0 < forgetting <= 1:
         raise ValueError(f"forgetting must be above 0 and at most 1, not {forgetting}")
     check_positive("delta", delta)

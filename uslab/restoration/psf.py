@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from numbers import Integral
 
 import numpy as np
 import pywt
 from scipy import fft
 
-from uslab.frame import Frame, check_choice
+from uslab.frame import Frame, check_choice, check_count
 from uslab.restoration.conditioning import SMALLEST_SIDE, complex_signal, condition, speckle_lengths
 from uslab.restoration.levels import taper
 from uslab.restoration.phase import bispectrum_phase, sparsest_phase, unwrap_phase
@@ -62,9 +61,7 @@ def segment_psfs(
     signal = complex_signal(data)
     if segments is None:
         segments = int(np.clip(len(data) / speckle_lengths(signal)[0] / 40, 1, _MOST_SEGMENTS))
-    most = len(data) // SMALLEST_SIDE
-    if not isinstance(segments, Integral) or not 1 <= segments <= most:
-        raise ValueError(f"segments must be a whole number from 1 to {most}, not {segments!r}")
+    check_count("segments", segments, len(data) // SMALLEST_SIDE)
     real = not np.iscomplexobj(data)
     psfs = [_estimate(part, method, phase, real) for part in np.array_split(signal, segments)]
     size = np.max([psf.shape for psf in psfs], axis=0)

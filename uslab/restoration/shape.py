@@ -79,6 +79,7 @@ class Whitened:
         signal = self.signal(lambda values: frame_means(values[self.inner]))
         # It is read at one frequency: the reciprocal of each component's standard deviation.
         standard = (self.power / (beside(self.power, signal) * self.energy + self.noise))[self.inner]
+        # The array API has no Bessel function, so the wave is tabulated, at 200 points a radian.
         position = 200 * xp.sqrt(standard * beside(standard, self.dimensions / frame_means(standard)))
         wave = _wave(np.arange(float(xp.max(position)) + 2) / 200, self.dimensions)
         measured = frame_means(look_up(position, beside(position, wave))[0])
@@ -88,6 +89,7 @@ class Whitened:
         shares = self._squares / matched(self._squares, self._energies + self._noises / signal[..., None])
         frames = xp.nonzero(xp.reshape(strong, (signal.size, -1)))[0]
         frames, taps = to_host(frames), to_host(shares[strong])
+        # Each tap is shared between the two nearest rows of the table.
         node, fraction = np.divmod(np.interp(np.log(taps), np.log(_SQUARES), np.arange(len(_SQUARES))), 1)
         weights = np.zeros((signal.size, len(_SQUARES)))
         np.add.at(weights, (frames, node.astype(int)), taps * (1 - fraction))

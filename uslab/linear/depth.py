@@ -1,0 +1,97 @@
+"""A blur whose PSF changes with depth."""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from uslab.frame import check_choice, finite_array
+from uslab.linear.operators import Convolution, Operator
+
+
+def depth_weights(rows: int, segments: int, *, interpolate: bool = True) -> np.ndarray:
+    """The diagonals D_k of Alessandrini 4.13 for equal depth segments, as (segment, row).
+
+    They sum to one in every row: linear between the segments' centres, or constant in each segment.
+
+    >>> depth_weights(4, 2)
+    array([[1.  , 0.75, 0.25, 0.  ],
+           [0.  , 0.25, 0.75, 1.  ]])
+    """
+    if not 1 <= segments <= rows:
+        raise ValueError(f"{rows} rows cannot be cut into {segments} depth segments")
+    position = np.clip((np.arange(rows) + 0.5) * segments / rows - 0.5, 0, segments - 1)
+    if not interpolate:
+        position = np.floor(position + 0.5)
+    return np.maximum(0, 1 - np.abs(position - np.arange(segments)[:, None]))
+
+
+class DepthVaryingBlur(Operator):
+    """A blur with one PSF for each of several equal depth segments.
+
+    With ``varies_with="echo"`` the depth of the echo picks the PSF: H = Σ D_k H_k (Alessandrini
+    4.13). With ``"scatterer"`` the depth of its source does: H = Σ H_k D_k. `psfs` is (segment, rows,
+    columns), shallowest first, or for a stack (frame, segment, rows, columns). The other arguments and
+    attributes are those of `Convolution`.
+
+    >>> blur = DepthVaryingBlur([[[1.0]], [[3.0]]], (4, 1), boundary="zero")
+    >>> blur.forward(np.ones((4, 1))).ravel().round(6)
+    array([1. , 1.5, 2.5, 3. ])
+    """
+
+    def __init__(
+        self,
+        psfs: ArrayLike,
+        shape: Sequence[int],
+        *,
+        boundary: str = "open",
+        dtype: DTypeLike | None = None,
+        interpolate: bool = True,
+        varies_with: str = "echo",
+    ) -> None:
+        check_choice("varies_with", varies_with, ("echo", "scatterer"))
+        kernels = finite_array("the PSFs", psfs)
+        if kernels.ndim < 3:
+            raise ValueError(f"the PSFs must be (segment, axial, lateral), not shape {kernels.shape}")
+        segments = np.moveaxis(kernels, -3, 0)
+        self.blurs = [Convolution(psf, shape, boundary=boundary, dtype=dtype) for psf in segments]
+        first = self.blurs[0]
+        self.shape, self.domain, self.grid, self.dtype = first.shape, first.domain, first.grid, first.dtype
+        self.crop, self.boundary, self.is_real = first.crop, boundary, first.is_real
+        self.varies_with = varies_with
+        # The margin's first half lies below the frame and its second half, wrapping round, above it.
+        margin = self.grid[0] - self.shape[0]
+        rows = np.r_[: self.shape[0], [-1] * (margin // 2), [0] * (margin - margin // 2)].astype(int)
+        weights = depth_weights(self.shape[0], len(self.blurs), interpolate=interpolate)
+        self.weights = weights[:, rows, None].astype(first.transfer.real.dtype)
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        """H x, from `domain` to `shape`."""
+        blur = self._weigh_after if self.varies_with == "echo" else self._weigh_before
+        return self.crop(blur(x, [each.beside(x, "transfer") for each in self.blurs]))
+
+    def adjoint(self, y: np.ndarray) -> np.ndarray:
+        """Hᴴ y, from `shape` to `domain`."""
+        blur = self._weigh_before if self.varies_with == "echo" else self._weigh_after
+        responses = [each.beside(y, "conjugate") for each in self.blurs]
+        return blur(y, responses)[..., : self.domain[0], : self.domain[1]]
+
+    def normal(self, x: np.ndarray) -> np.ndarray:
+        """Hᴴ H x."""
+        return self.adjoint(self.forward(x))
+
+    def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
+        first, weights = self.blurs[0], self.beside(image, "weights")
+        spectrum = first.spectrum(image)
+        parts = (weights[k, ...] * first.image(spectrum * r) for k, r in enumerate(responses))
+        return reduce(operator.iadd, parts)
+
+    def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
+        first, weights = self.blurs[0], self.beside(image, "weights")[:, : image.shape[-2], :]
+        parts = (first.spectrum(weights[k, ...] * image) * r for k, r in enumerate(responses))
+        return first.image(reduce(operator.iadd, parts))
+
+
+Blur = Convolution | DepthVaryingBlur
