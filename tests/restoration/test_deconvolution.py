@@ -120,6 +120,17 @@ def test_the_default_stays_bounded_with_a_wrong_psf(gabor, snr_db):
     assert errors[0] < 1.5 * errors[1]
 
 
+def test_a_frame_that_runs_away_starts_again_and_leaves_the_rest_of_its_stack_alone(gabor):
+    frames = [scene(gabor("rf", chirp), 0.5, snr_db, (50, 40))[0] for chirp, snr_db in ((-1, 10), (1, 60))]
+    stack = Frame(np.array([each.data / each.data.std() for each in frames]), "rf")
+    options = {"noise": 1e-3, "shape": 0.15, "max_iterations": 30}
+    wild, tame = (deconvolve(Frame(y, "rf"), gabor("rf"), **options) for y in stack.data)
+    assert wild.history.max() > 2 > tame.history.max() and not wild.converged
+    assert np.allclose(
+        restored(stack, gabor("rf"), **options), [wild.reflectivity.data, tame.reflectivity.data]
+    )
+
+
 @pytest.mark.parametrize("dimensions", [1, 2])
 def test_denoiser_against_brute_force(dimensions):
     axis = np.linspace(-14, 14, 561)
