@@ -12,10 +12,10 @@ from skimage import measure, segmentation
 
 from uslab.segmentation import engine, ring, score, study
 from uslab.segmentation.annular import REPAIRED, evolve_wall
-from uslab.segmentation.annulus import Annulus, fit_annulus
 from uslab.segmentation.ellipse import Ellipse
 from uslab.segmentation.energies import RegionForce, evolve_region
 from uslab.segmentation.learned import learn_shape, register
+from uslab.segmentation.priors import Annulus, fit_annulus
 from uslab.segmentation.start import six_point_start
 
 

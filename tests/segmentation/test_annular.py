@@ -6,7 +6,7 @@ from uslab.phantoms.heart import simulate_hearts
 from uslab.segmentation import study
 from uslab.segmentation.annular import evolve_wall
 from uslab.segmentation.start import simulate_clicks, six_point_start
-from uslab.segmentation.variants import level_set, thesis_variants, train_chen
+from uslab.segmentation.study import level_set, thesis_variants, train_chen
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial import KDTree
 from skimage.measure import EllipseModel
 
-from uslab.segmentation.annulus import Annulus, fit_annulus
 from uslab.segmentation.ellipse import Ellipse
+from uslab.segmentation.priors import Annulus, fit_annulus
 
 INNER, OUTER = Ellipse((41, 52), (14, 22), 0.5), Ellipse((40, 50), (27, 36), 0.3)
 

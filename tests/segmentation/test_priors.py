@@ -5,11 +5,10 @@ import pytest
 from skimage.measure import find_contours
 
 from uslab.segmentation import ring
-from uslab.segmentation.annulus import Annulus
 from uslab.segmentation.ellipse import Ellipse
 from uslab.segmentation.engine import Band, dirac, evolve, heaviside, reinitialise
 from uslab.segmentation.learned import learn_shape, register
-from uslab.segmentation.priors import ShapeForce, collision_force
+from uslab.segmentation.priors import Annulus, ShapeForce, collision_force
 
 SHAPE = (81, 95)
 ANNULUS = Annulus(Ellipse((41, 47), (15, 19), 0.3), Ellipse((40, 46), (29, 34), 0.2))

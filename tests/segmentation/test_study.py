@@ -35,6 +35,8 @@ def test_clicks_follow_the_protocol(hearts):
         inner = metrics.distance_to([case.endocardium], np.array([points[5] for points in draws]))
         assert max(outer.max(), inner.max()) < error + 0.05
         assert np.sqrt(np.mean(outer**2)) == pytest.approx(error / 2, abs=0.15)
+    with pytest.raises(ValueError, match="six clicks or one"):
+        simulate_clicks(case.endocardium, case.epicardium, (249, 168), rng=rng, count=5)
 
 
 def test_one_image_for_each_patient_gives_students_interval():
@@ -53,12 +55,10 @@ def test_a_failure_counts_in_the_mean(hearts):
             raise ValueError("lost")
         return case.mask
 
-    rows = study.run_study(hearts[:4], {"fragile": fragile}, rng=np.random.default_rng(0), millimetres=True)
+    rows = study.run_study(hearts[:4], {"fragile": fragile}, rng=np.random.default_rng(0))
     summary = study.summarise(rows).loc["fragile"]
     assert (summary["dice"], summary["failed"], summary["broken"]) == (0.75, 1, 0)
-    assert summary["hausdorff"] == pytest.approx(
-        0.7 * np.ptp(hearts[0].epicardium, axis=0).max() / 4, rel=0.03
-    )
+    assert summary["hausdorff"] == pytest.approx(np.ptp(hearts[0].epicardium, axis=0).max() / 4, rel=0.03)
 
 
 def test_simulated_echo(hearts):

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from uslab.frame import Frame
 from uslab.plots import hearts, style
-from uslab.segmentation.annulus import Annulus
 from uslab.segmentation.engine import CYCLE, Evolution
 from uslab.segmentation.learned import LearnedShape
+from uslab.segmentation.priors import Annulus
 
 
 def show_levels(ax: Axes, frame: Frame, levels: Mapping[str, np.ndarray]) -> None:

@@ -8,12 +8,11 @@ import numpy as np
 
 from uslab.frame import check_choice, finite_array
 from uslab.segmentation import engine
-from uslab.segmentation.annulus import Annulus
 from uslab.segmentation.ellipse import Ellipse
 from uslab.segmentation.energies import RegionForce, saturate
 from uslab.segmentation.engine import Band, Evolution, Force
 from uslab.segmentation.learned import LearnedShape, register
-from uslab.segmentation.priors import ShapeForce, collision_force
+from uslab.segmentation.priors import Annulus, ShapeForce, collision_force
 from uslab.segmentation.start import Start
 
 _MARGIN = 16  # Pixels round the start that the contour and its discs may use.
@@ -41,7 +40,6 @@ class Settings:
     tether: float = 0.075
     scaling: str = "saturated"
     knee: float = 1.0
-    pointwise: bool = True
     max_steps: int = 90
 
     def __post_init__(self) -> None:
@@ -86,7 +84,7 @@ def evolve_wall(
 
     Examples
     --------
-    >>> from uslab.segmentation.start import six_point_start
+    >>> from uslab.segmentation import six_point_start
     >>> wall = np.abs(np.hypot(*(np.indices((61, 61)) - 30.0)) - 17) < 4
     >>> start = six_point_start([*Ellipse((31, 29), (23, 22)).contour(5), (30, 44)], wall.shape)
     >>> found = evolve_wall(1.0 - wall, start, "mri")
@@ -130,9 +128,11 @@ def evolve_wall(
         for weight, term in terms:
             if weight:
                 value = term(band)
-                total += value * (weight / (np.abs(value).max() or 1 if settings.scaling == "maximum" else 1))
+                largest = np.abs(value).max() if settings.scaling == "maximum" else 1
+                total += value * (weight / (largest or 1))
         return total
 
+    # An explicit step is stable only if it is shorter than the stiffest term allows.
     stiffness = max(0.6, settings.smoothing, settings.prior_weight, settings.tether)
     time_step = 0.45 / stiffness if settings.scaling == "saturated" else None
     found = engine.evolve(home, force, time_step=time_step, max_steps=settings.max_steps, keep=keep)
@@ -147,9 +147,11 @@ def evolve_wall(
 
 def _data_force(image: np.ndarray, phi: np.ndarray, settings: Settings) -> tuple[Force, float]:
     """f of eq. 8.7, and the size that it reaches once scaled."""
-    region = RegionForce(image, settings.model, radius=settings.radius, pointwise=settings.pointwise)
-    if settings.scaling != "none":
-        return saturate(region, phi, knee=settings.knee) if settings.scaling == "saturated" else region, 1.0
+    region = RegionForce(image, settings.model, radius=settings.radius)
+    if settings.scaling == "saturated":
+        return saturate(region, phi, knee=settings.knee), 1.0
+    if settings.scaling == "maximum":
+        return region, 1.0
     # Eq. 8.7 integrates I(x), a constant, along the contour in the disc: about one diameter.
-    length = 2 * settings.radius if settings.radius and settings.pointwise else 1
+    length = 2 * settings.radius if settings.radius else 1
     return lambda band: length * region(band), length * np.abs(region(Band(phi))).max() or 1.0

@@ -11,19 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from uslab.frame import check_choice, finite_array
+from uslab.segmentation import engine
 from uslab.segmentation.discs import disc_sums
-from uslab.segmentation.engine import (
-    Band,
-    Evolution,
-    Force,
-    check_level_set,
-    dirac,
-    evolve,
-    heaviside,
-    reinitialise,
-)
+from uslab.segmentation.engine import Band, Evolution, Force
 
-_TRACE = 1e-9
+_TRACE = 1e-9  # an area in pixels, or a relative contrast, that counts as none
 
 
 class Region(NamedTuple):
@@ -148,10 +140,8 @@ class RegionForce:
         features = self.model.features(image.astype(float))
         self.features = np.array([np.ones(image.shape), *features])
         self.overall = features.mean(axis=(1, 2))[:, None]
-        everywhere = np.indices(image.shape).reshape(2, -1).T
-        self._both = self._sums(
-            np.ones(image.shape), everywhere
-        )  # the two regions together, which never change
+        # The sums over both regions together never change, so the outside's come by subtraction.
+        self._both = self._sums(np.ones(image.shape), np.indices(image.shape).reshape(2, -1).T)
 
     def _sums(self, membership: np.ndarray, points: np.ndarray) -> np.ndarray:
         """(1 + k, n) areas and sums of a soft mask: over the image, or in discs round (n, 2) `points`."""
@@ -167,8 +157,8 @@ class RegionForce:
             raise ValueError("this model is a force without an energy")
         if not all(0 <= at < size for at, size in zip(center, phi.shape, strict=True)):
             raise ValueError(f"center {center} is outside the image of shape {phi.shape}")
-        regions = (self._region(self._sums(heaviside(side * phi), np.array([center]))) for side in (-1, 1))
-        return float(self.model.energy(*regions).sum())
+        sums = (self._sums(engine.heaviside(side), np.array([center])) for side in (-phi, phi))
+        return float(self.model.energy(*map(self._region, sums)).sum())
 
     def __call__(self, band: Band) -> np.ndarray:
         sums = self._sums(band.inside, band.points)
@@ -178,7 +168,7 @@ class RegionForce:
             values = self.features[1:].reshape(len(self.overall), -1).take(band.index, axis=1)
             force = self.model.force(values, inside, outside)
         else:  # These forces are affine in the features, so their sum needs only the mean on the contour.
-            contour = self._region(self._sums(dirac(band.phi), band.points))
+            contour = self._region(self._sums(engine.dirac(band.phi), band.points))
             force = contour.area * self.model.force(contour.mean, inside, outside)
         # Where the image is flat only rounding is left, which rescaling would turn into a force.
         return (force * (np.abs(inside.mean - outside.mean) > _TRACE * np.abs(self.overall))).sum(axis=0)
@@ -219,9 +209,9 @@ def evolve_region(
     """
     if not 0 <= smoothing < np.inf:
         raise ValueError(f"smoothing must be zero or positive, not {smoothing}")
-    phi, _ = reinitialise(check_level_set(phi))
+    phi, _ = engine.reinitialise(engine.check_level_set(phi))
     data = saturate(RegionForce(image, model, radius=radius, pointwise=pointwise), phi)
-    return evolve(
+    return engine.evolve(
         phi,
         lambda band: data(band) + smoothing * band.curvature,
         time_step=0.45 / max(smoothing, 0.6),

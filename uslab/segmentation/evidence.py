@@ -1,14 +1,14 @@
 """What the grey levels along each ray say about where the two borders are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from uslab.frame import check_choice
 from uslab.segmentation.ring import RAYS, sample_rays
 
-# Filters around the ring, as tables: each ray's six neighbours, and matrices that blur a little and a lot.
+# Filters round the ring, as tables, which at this size are several times quicker than ndimage's: each ray
+# with its six neighbours, and matrices that blur a little and a lot.
 _NEIGHBOURS = (np.arange(RAYS)[:, None] + np.arange(-3, 4)) % RAYS
 _NARROW = ndimage.convolve1d(np.eye(RAYS, dtype=np.float32), [0.2, 0.6, 0.2], mode="wrap")
 _WIDE = ndimage.gaussian_filter1d(np.eye(RAYS, dtype=np.float32), 4, mode="wrap")
@@ -40,61 +40,26 @@ class Settings:
     clarity: tuple[float, float]  # the image is ignored at the first `clarity`, and believed from the second
 
 
+MODALITIES = ("echo", "mri", "photo")
+_TABLE: dict[str, tuple] = {  # a column for each modality
+    "thickness":  (0.42,              0.33,               0.35),
+    "gamma":      (0.35,              1.0,                1.0),
+    "locality":   (1.0,               0.3,                0.7),
+    "threshold":  (0.45,              0.15,               0.5),
+    "papillary":  (0.2,               0.045,              0.3),
+    "tolerance":  (0.23,              0.07,               0.15),
+    "regions":    ((0.19, 0.23),      (0.9, 0.45),        (0.3, 0.3)),
+    "edges":      ((1.1, 1.1, 1.8),   (0.9, 2.4, 1.6),    (2.0, 2.0, 2.0)),
+    "slopes":     ((0.15, 0.15, 0.2), (0.14, 0.04, 0.04), (0.2, 0.15, 0.15)),
+    "rays":       ((0.9, 0.9),        (0.85, 0.35),       (0.8, 0.8)),
+    "shift":      ((0.4, 0.1),        (0.25, -0.45),      (0.0, 0.0)),
+    "apex_shift": ((0.0, 0.0),        (-0.7, 0.0),        (0.0, 0.0)),
+    "clarity":    ((1.1, 2.0),        (0.5, 1.4),         (0.5, 1.4)),
+}  # fmt: skip
 SETTINGS = {
-    "echo": Settings(
-        thickness=0.42,
-        gamma=0.35,
-        locality=1.0,
-        threshold=0.45,
-        papillary=0.2,
-        tolerance=0.23,
-        regions=(0.19, 0.23),
-        edges=(1.1, 1.1, 1.8),
-        slopes=(0.15, 0.15, 0.2),
-        rays=(0.9, 0.9),
-        shift=(0.4, 0.1),
-        apex_shift=(0.0, 0.0),
-        clarity=(1.1, 2.0),
-    ),
-    "mri": Settings(
-        thickness=0.33,
-        gamma=1.0,
-        locality=0.3,
-        threshold=0.15,
-        papillary=0.045,
-        tolerance=0.07,
-        regions=(0.9, 0.45),
-        edges=(0.9, 2.4, 1.6),
-        slopes=(0.14, 0.04, 0.04),
-        rays=(0.85, 0.35),
-        shift=(0.25, -0.45),
-        apex_shift=(-0.7, 0.0),
-        clarity=(0.5, 1.4),
-    ),
-    "photo": Settings(
-        thickness=0.35,
-        gamma=1.0,
-        locality=0.7,
-        threshold=0.5,
-        papillary=0.3,
-        tolerance=0.15,
-        regions=(0.3, 0.3),
-        edges=(2.0, 2.0, 2.0),
-        slopes=(0.2, 0.15, 0.15),
-        rays=(0.8, 0.8),
-        shift=(0.0, 0.0),
-        apex_shift=(0.0, 0.0),
-        clarity=(0.5, 1.4),
-    ),
+    modality: Settings(**{name: row[column] for name, row in _TABLE.items()})
+    for column, modality in enumerate(MODALITIES)
 }
-
-
-def choose_settings(modality: str, settings: str | Settings) -> Settings:
-    """A modality's ``"default"`` settings, its ``"clean"`` ones, which believe any border, or those given."""
-    if isinstance(settings, Settings):
-        return settings
-    check_choice("settings", settings, ("default", "clean"))
-    return replace(SETTINGS[modality], clarity=(0, 1e-3)) if settings == "clean" else SETTINGS[modality]
 
 
 def smoothed_patch(
@@ -123,20 +88,22 @@ def border_scores(
     muscle = np.vecdot(profiles, middle) / middle.sum(axis=1)
     typical, pool = np.sort(muscle)[RAYS // 2], np.sort(profiles[pool])
     # Papillary muscles and clutter fill much of a cavity, so the blood is the extreme of it.
-    blood = pool[int(len(pool) * (0.97 if pool[len(pool) // 2] > muscle.sum() / RAYS else 0.03))]
+    blood = pool[int(len(pool) * (0.97 if pool[len(pool) // 2] > muscle.mean() else 0.03))]
     if abs(blood - typical) <= _FLAT * abs(blood):
         return np.zeros((2, *depth.shape), np.float32)
-    nearby = _WIDE @ np.sort(muscle[_NEIGHBOURS])[:, 3]
+    nearby = _WIDE @ np.sort(muscle[_NEIGHBOURS])[:, 3]  # a running median, blurred
     muscle = (typical + settings.locality * (nearby - typical))[:, None]
     contrast = (blood - typical) * np.maximum((blood - muscle) / (blood - typical), 0.3)
     level = (profiles - muscle) / contrast
 
+    # Regions: a border scores the votes of all the samples inside it.
     past_cavity = depth > 0.3
     like_blood = (level - settings.threshold).clip(-settings.papillary, 1 - settings.threshold)
     like_muscle = settings.tolerance - np.minimum(np.abs(level), 0.5) * past_cavity
     votes = np.array([settings.regions[0] * like_blood, settings.regions[1] * like_muscle]) * seen
     scores = votes.cumsum(axis=-1) - votes / 2
 
+    # Edges: the level falls at the endocardium, and either rises or falls at the epicardium.
     slope = np.zeros_like(level)
     slope[:, 1:-1] = (level[:, 2:] - level[:, :-2]) / 2 * (seen[:, 2:] & seen[:, :-2])
     rise, fall = np.maximum(slope, 0), np.maximum(-slope, 0)
@@ -153,6 +120,5 @@ def clarity(image: np.ndarray, center: np.ndarray, radii: np.ndarray, size: floa
     samples = samples[np.isfinite(samples).all(axis=1)]
     if not len(samples):
         return 0.0
-    steps = np.sort(samples @ np.sign(_ACROSS) / 4)
-    step = abs(steps[len(steps) // 2] + steps[(len(steps) - 1) // 2]) / 2
+    step = abs(np.median(samples @ np.sign(_ACROSS) / 4))  # four samples outside, less four inside
     return float(step / (samples[:, _THROUGH > 0].std(axis=1).mean() + _FLAT * samples.max() + 1e-30))

@@ -40,7 +40,7 @@ def wall_thickness(endocardium: np.ndarray, epicardium: np.ndarray, spacing: Any
     inner, outer = _scaled(endocardium, spacing), _scaled(epicardium, spacing)
     if cavity_area(inner) >= cavity_area(outer):
         raise ValueError("the endocardium must lie inside the epicardium; are they swapped?")
-    center = (inner.min(axis=0) + inner.max(axis=0)) / 2
+    center = ring.middle(inner)
     return distance_to([outer], center + ring.radii_about(center, inner)[:, None] * ring.OUTWARD)
 
 

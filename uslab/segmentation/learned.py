@@ -139,7 +139,7 @@ def learn_shape(walls: Iterable[tuple[np.ndarray, np.ndarray]]) -> LearnedShape:
 
 
 def _center_and_radius(contour: np.ndarray) -> tuple[np.ndarray, float]:
-    center = (contour.min(axis=0) + contour.max(axis=0)) / 2
+    center = ring.middle(contour)
     return center, float(ring.radii_about(center, contour).mean())
 
 

@@ -69,15 +69,12 @@ def score(mask: np.ndarray, reference: np.ndarray, spacing: tuple[float, float] 
         return Score(0.0, np.inf, np.inf)
     either = mask | reference
     rows, columns = (np.flatnonzero(either.any(axis=axis)) for axis in (1, 0))
-    pair = tuple(
-        _framed(each[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]) for each in (mask, reference)
-    )
+    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    pair = _framed(mask[box]), _framed(reference[box])
     ours, theirs = (_Outline.of(each, step) for each in pair)
     (far, typical), (far_back, typical_back) = ours.distances_to(theirs), theirs.distances_to(ours)
-    overlap, *sizes = (np.count_nonzero(each) for each in (pair[0] & pair[1], *pair))
-    return Score(
-        float(2 * overlap / sum(sizes)), max(far, far_back), (typical + typical_back) / 2, pair, step
-    )
+    dice = 2 * np.count_nonzero(pair[0] & pair[1]) / sum(map(np.count_nonzero, pair))
+    return Score(float(dice), max(far, far_back), (typical + typical_back) / 2, pair, step)
 
 
 class _Outline(NamedTuple):
@@ -92,7 +89,7 @@ class _Outline(NamedTuple):
         width, flat = mask.shape[1], mask.ravel()
         around = np.array([0, 1, width + 1, width])  # a cell's four pixels, clockwise
         inside = sum(flat.view(np.uint8)[at : at + flat.size - width - 1] for at in around)
-        pixels = np.flatnonzero(inside & 3 != 0)[:, None] + around
+        pixels = np.flatnonzero(inside & 3 != 0)[:, None] + around  # of the cells with neither 0 nor 4 inside
         here, after = flat[pixels], np.roll(pixels, -1, axis=1)
         # A segment cuts off each run of background pixels. Going round, it starts where the run does.
         cell, start = np.nonzero(here & ~flat[after])
@@ -143,7 +140,7 @@ def distance_to(contours: list[np.ndarray], points: np.ndarray) -> np.ndarray:
 
 
 def _to_segments(starts: np.ndarray, ends: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Project each point on the few segments whose middles are nearest."""
+    """Project each point on the few segments whose middles are nearest, all as complex numbers."""
     tree = KDTree((starts + ends) / 2, balanced_tree=False, compact_nodes=False)
     near = tree.query(points, k=min(4, len(starts)))[1].T.copy()
     offset, edge = points @ (1, 1j) - (starts @ (1, 1j))[near], ((ends - starts) @ (1, 1j))[near]
@@ -169,7 +166,7 @@ def _binary(name: str, values: np.ndarray) -> np.ndarray:
 
 
 def _framed(mask: np.ndarray) -> np.ndarray:
-    """A mask with one pixel of background all round."""
+    """``np.pad(mask, 1)``, in a sixth of the time."""
     framed = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2), bool)
     framed[1:-1, 1:-1] = mask
     return framed

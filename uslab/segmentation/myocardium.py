@@ -1,6 +1,6 @@
 """From a frame and a few clicks to the wall of the left ventricle."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,13 @@ from skimage.transform import resize
 from uslab import imaging
 from uslab.frame import KINDS, Frame, check_choice, check_frame
 from uslab.segmentation import ring
-from uslab.segmentation.clicks import check_points, endocardial_click
-from uslab.segmentation.evidence import choose_settings
+from uslab.segmentation.annular import evolve_wall
+from uslab.segmentation.clicks import check_points, endocardial_click, search_cavity
+from uslab.segmentation.evidence import MODALITIES, SETTINGS
 from uslab.segmentation.metrics import cavity
-from uslab.segmentation.one_click import search_cavity
 from uslab.segmentation.radial import search_wall
 from uslab.segmentation.start import six_point_start
 
-MODALITIES = ("echo", "mri", "photo")
 METHODS = ("radial", "level-set")
 _DISPLAY_RANGE = 50.0  # dB from black to white, assumed for a scanner's grey levels
 _SMALLEST_IMAGE = 8  # px
@@ -89,8 +88,8 @@ def segment_myocardium(
         Our search along rays, or the level set of Alessandrini's chapter 8.
     **options
         `settings` of the radial search, which also vets the clicks for the level set: ``"clean"`` believes
-        the image however faint its border is, or give an `evidence.Settings`. For the radial method, six
-        points' `click_error` in pixels. For the level set, the options of `evolve_wall`.
+        the image however faint its border is. For the radial method, six points' `click_error` in
+        pixels. For the level set, the options of `evolve_wall`.
 
     Examples
     --------
@@ -112,7 +111,8 @@ def segment_myocardium(
     if method == "radial":
         for name in options:
             check_choice("a radial option", name, ("settings", "click_error"))
-    settings = choose_settings(modality, options.pop("settings", "default"))
+    check_choice("settings", named := options.pop("settings", "default"), ("default", "clean"))
+    settings = replace(SETTINGS[modality], clarity=(0, 1e-3)) if named == "clean" else SETTINGS[modality]
 
     wall: Any
     if len(points) == 1:
@@ -121,9 +121,8 @@ def segment_myocardium(
     else:
         start = six_point_start(points, image.shape)
         if (inner_click := endocardial_click(image, points, settings)) != 5:
-            start = six_point_start(
-                np.vstack([np.delete(points, inner_click, 0), points[inner_click]]), image.shape
-            )
+            in_order = np.vstack([np.delete(points, inner_click, axis=0), points[inner_click]])
+            start = six_point_start(in_order, image.shape)
         if method == "radial":
             wall = search_wall(image, start.points, settings, **options)
 
@@ -131,9 +130,6 @@ def segment_myocardium(
         borders, trust = ring.contours(wall.center, wall.radii), wall.trust
         band = wall.deviation * np.hypot(*(ring.OUTWARD / zoom).T)
     else:
-        # Imported here because it loads numba, which takes longer than a hundred radial searches.
-        from uslab.segmentation.annular import evolve_wall
-
         wall, band, trust = evolve_wall(image, start, modality, **options), None, None
         borders = ring.ring_of_level_set(wall.phi, start.endocardium, start.epicardium)
 

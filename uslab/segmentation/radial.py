@@ -6,7 +6,6 @@ Gauss-Newton steps. Searching along rays goes back to Dias and Leitão (Alessand
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,15 +16,14 @@ from uslab.segmentation.ring import ANGLES, RAYS, THINNEST
 
 # Lengths here are fractions of the epicardium's radius.
 _OFFSETS = np.linspace(-0.6, 0.55, 52)  # the samples on a ray, from the middle of the wall
-_BLUR = 0.019
-_SPAN = 1.5  # of the patch that the rays may read
+_BLUR = 0.019  # of the image
+_SPAN = 1.5  # the patch that the rays may read, over the largest radius
 _ROUGHNESS = 0.015  # of a border about its Fourier series
 _SETTLED = 0.015  # a pass that moves the borders less than this is the last
 _FALL = (2 / np.arange(2, 7)) ** 1.7
 # Prior deviations of orders 0 to 6: of both borders together, the endocardium alone, the epicardium alone.
 _SPECTRA = np.array([[0.3, 0.3, *0.033 * _FALL], [0.18, 0.035, *0.009 * _FALL], [0, 0, *0.024 * _FALL]])
-_FIVE = ring.directions(2 * np.pi * np.arange(5) / 5)
-_PASSES, _STEPS = 4, 2
+_PASSES, _STEPS = 4, 2  # samplings of the image, and Gauss-Newton steps on each
 _APEX_TO_BASE = (9, 23)  # px of radius, over which `apex_shift` gives way to `shift`
 _TRACING = 0.5  # px: nobody can place a border more finely
 
@@ -46,19 +44,22 @@ class RadialWall:
 
 
 class _Shape:
-    """The Gaussian belief about the radii, given points that lie on the borders named by `sides`."""
+    """The Gaussian belief about the radii, given points on the endocardium (`sides` 0) or epicardium (1).
+
+    The radii are `mean` + `modes` z, where z has this `precision` and the mean `precision`⁻¹ `pull`.
+    """
 
     def __init__(
         self, center: np.ndarray, mean: np.ndarray, points: np.ndarray, sides: list[int], error: float
     ):
         self.mean, self.size = mean[:, None], mean[1]
-        rows, columns = (points - center).T
-        misses = np.hypot(rows, columns) - mean[sides]
+        distances, angles = ring.polar(center, points)
+        misses = distances - mean[sides]
         # Points far from a circle show an elongated ventricle, so let the even orders follow them.
         oval = np.sqrt(max(misses[:5].var() - error**2, 0)) / self.size
         spectra = _SPECTRA.copy()
         spectra[0, [2, 4]] = np.maximum(spectra[0, [2, 4]], [oval, 2 * oval**2])
-        modes = _modes(np.concatenate([_RAY_WAVES, _waves(np.arctan2(columns, rows))]), self.size * spectra)
+        modes = _modes(np.concatenate([ANGLES, angles]), self.size * spectra)
         self.modes = modes[:, :RAYS].reshape(2 * RAYS, -1)
         clicked = modes[sides, RAYS + np.arange(len(points))] / error
         self.precision = np.eye(clicked.shape[1]) + clicked.T @ clicked
@@ -67,6 +68,7 @@ class _Shape:
     def given(self, weights: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The radii and their variances, once each has gained a precision and a pull away from the mean."""
         precision = self.precision + (self.modes.T * weights.ravel()) @ self.modes
+        # The inverse of the Cholesky factor, from LAPACK itself: numpy.linalg takes several times as long.
         whiten = lapack.dtrtri(lapack.dpotrf(precision, lower=True)[0], lower=True)[0]
         root = self.modes @ whiten.T
         radii = self.mean + (root @ (whiten @ (self.pull + pulls.ravel() @ self.modes))).reshape(2, RAYS)
@@ -87,7 +89,7 @@ def search_wall(
 
 def search_around(image: np.ndarray, center: np.ndarray, radii: np.ndarray, settings: Settings) -> RadialWall:
     """Find the wall near two circles, of which only the inner has been measured."""
-    points = center + radii[0] * _FIVE
+    points = center + radii[0] * ring.directions(2 * np.pi * np.arange(5) / 5)
     return _infer(image, center, _Shape(center, radii, points, [0] * 5, 0.1 * radii[1]), settings)
 
 
@@ -97,7 +99,9 @@ def _infer(image: np.ndarray, center: np.ndarray, shape: _Shape, settings: Setti
     apical = np.interp(shape.size, _APEX_TO_BASE, (1, 0))
     shift = (apical * np.array(settings.apex_shift) + (1 - apical) * np.array(settings.shift))[:, None]
     share = np.array(settings.rays)[:, None]
+    # Which samples of the endocardium (rows) and of the epicardium (columns) leave room for a wall.
     gap = int(np.ceil(max(THINNEST / shape.size, 0.1) / (_OFFSETS[1] - _OFFSETS[0])))
+    allowed = (np.arange(len(_OFFSETS))[:, None] + gap <= np.arange(len(_OFFSETS))).astype(np.float32)
     offsets, moves = (shape.size * _OFFSETS).astype(np.float32), []
     for _ in range(_PASSES):
         before, middle = radii, (radii[0] + radii[1]) / 2
@@ -108,9 +112,10 @@ def _infer(image: np.ndarray, center: np.ndarray, shape: _Shape, settings: Setti
         scores = border_scores(profiles, depth, pool, settings)
         for _ in range(_STEPS):
             window = variance + (_ROUGHNESS * shape.size) ** 2
-            gradient, curvature = share * _derivatives(scores, offsets, radii - middle - shift, window, gap)
+            now = radii - middle - shift
+            gradient, curvature = share * _derivatives(scores, offsets, now, window, allowed)
             radii, variance = shape.given(curvature, gradient + curvature * (radii - shape.mean))
-        moves.append(np.abs(radii - before).sum() / radii.size)
+        moves.append(np.abs(radii - before).mean())
         if moves[-1] < _SETTLED * shape.size:
             break
 
@@ -126,7 +131,7 @@ def _infer(image: np.ndarray, center: np.ndarray, shape: _Shape, settings: Setti
 
 
 def _derivatives(
-    scores: np.ndarray, offsets: np.ndarray, now: np.ndarray, window: np.ndarray, gap: int
+    scores: np.ndarray, offsets: np.ndarray, now: np.ndarray, window: np.ndarray, allowed: np.ndarray
 ) -> np.ndarray:
     """The gradient and curvature of each border's log-likelihood, blurred by a Gaussian of variance `window`.
 
@@ -136,8 +141,7 @@ def _derivatives(
     moves = offsets - now.astype(np.float32)[..., None]
     exponent = scores - moves * moves * (0.5 / window).astype(np.float32)[..., None]
     odds = np.exp(np.maximum(exponent - exponent.max(axis=-1, keepdims=True), -40))
-    # The epicardium lies at least `gap` samples beyond the endocardium.
-    allowed = _at_least(gap)
+    # Each border's odds, times those of the other wherever that is `allowed` to be.
     chance = odds * np.array([odds[1] @ allowed.T, odds[0] @ allowed])
     total, first = chance.sum(axis=-1), chance * moves
     mean = first.sum(axis=-1) / total
@@ -146,22 +150,10 @@ def _derivatives(
     return np.array([mean / window, (np.maximum(window - spread, 0) + mean**2 / 2) / window**2])
 
 
-@cache
-def _at_least(gap: int) -> np.ndarray:
-    return np.triu(np.ones((len(_OFFSETS),) * 2, np.float32), gap)
-
-
-def _waves(angles: np.ndarray) -> np.ndarray:
-    """(angles, 13): 1, then the cosines and the sines of orders 1 to 6."""
-    phase = angles[:, None] * np.arange(7)
-    return np.concatenate([np.cos(phase), np.sin(phase[:, 1:])], axis=1)
-
-
-_RAY_WAVES = _waves(ANGLES)
-
-
-def _modes(waves: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+def _modes(angles: np.ndarray, spectra: np.ndarray) -> np.ndarray:
     """(2, angles, modes): how each independent standard normal variable moves each border."""
+    phase = angles[:, None] * np.arange(7)
+    waves = np.concatenate([np.cos(phase), np.sin(phase[:, 1:])], axis=1)
     both, inner, outer = np.concatenate([spectra, spectra[:, 1:]], axis=1)
     deviations = np.array([[both, inner, 0 * outer], [both, 0 * inner, outer]])
-    return (waves[:, None] * deviations[:, None]).reshape(2, len(waves), -1)
+    return (waves[:, None] * deviations[:, None]).reshape(2, len(angles), -1)

@@ -16,6 +16,17 @@ def directions(angles: np.ndarray) -> np.ndarray:
 OUTWARD = directions(ANGLES)
 
 
+def polar(center: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distances and angles of (n, 2) points from `center`."""
+    rows, columns = (points - center).T
+    return np.hypot(rows, columns), np.arctan2(columns, rows)
+
+
+def middle(contour: np.ndarray) -> np.ndarray:
+    """The centre of the box round an (n, 2) contour, which does not depend on how its points are spread."""
+    return (contour.min(axis=0) + contour.max(axis=0)) / 2
+
+
 def radii_about(center: np.ndarray, contour: np.ndarray, angles: np.ndarray = ANGLES) -> np.ndarray:
     """How far a contour that winds once around `center` lies from it at each angle, in pixels.
 
@@ -24,8 +35,8 @@ def radii_about(center: np.ndarray, contour: np.ndarray, angles: np.ndarray = AN
     >>> radii_about(np.zeros(2), OUTWARD * (10, 6), np.array([0, np.pi / 2]))
     array([10.,  6.])
     """
-    rows, columns = (contour - center).T
-    return np.interp(angles, np.arctan2(columns, rows), np.hypot(rows, columns), period=2 * np.pi)
+    distances, own_angles = polar(center, contour)
+    return np.interp(angles, own_angles, distances, period=2 * np.pi)
 
 
 def apart(radii: np.ndarray) -> np.ndarray:
@@ -51,7 +62,8 @@ def fit_circle(points: np.ndarray) -> tuple[np.ndarray, float]:
     plane = points @ (1, 1j)
     mean = plane.sum() / len(plane)
     z = plane - mean
-    # The normal equations of |z|² - 2 Re(z conj(center)) = constant. Points on a line give their mean.
+    # The normal equations of |z|² - 2 Re(z conj(center)) = constant, solved in closed form because one click
+    # takes a dozen fits. The factor just over 1 keeps the centre finite for points on a line.
     power, square, skew = np.vdot(z, z).real, z @ z, np.vdot(z, z * z)
     center = (power * skew - square * skew.conjugate()) / (1.000000001 * power**2 - abs(square) ** 2 or 1)
     return np.array([(mean + center).real, (mean + center).imag]), float(np.abs(z - center).sum() / len(z))
@@ -90,7 +102,7 @@ def wall_mask(endocardium: np.ndarray, epicardium: np.ndarray, shape: tuple[int,
     """The pixels between two contours. One pixel of wall is kept all round the cavity, so the ring closes."""
     blood = fill(endocardium, shape)
     blood[0] = blood[-1] = blood[:, 0] = blood[:, -1] = False
-    # With its rim clear, the flattened image can be shifted without wrapping.
+    # A quick dilation by 3 x 3: with its rim clear, the flattened image can be shifted without wrapping.
     lining = blood.flatten()
     for step in (1, shape[1]):
         lining[step:] |= lining[:-step]

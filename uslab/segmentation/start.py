@@ -7,7 +7,6 @@ import numpy as np
 from uslab.frame import finite_array
 from uslab.segmentation import ring
 from uslab.segmentation.ellipse import Ellipse
-from uslab.segmentation.ring import wall_mask
 
 _THINNEST_START = 2.0  # px
 _USUAL_WALL = 0.3  # over the epicardium's radius
@@ -18,7 +17,7 @@ _SLIP = 7.0  # px: the most that clicks on both borders, each a little off, take
 class Start:
     """A wall to start from: its two contours, (n, 2) in (row, column) pixels, and the pixels between.
 
-    `points` are the clicks as the methods take them: see `place_sixth`.
+    `points` are the clicks as the methods take them: see `six_point_start`.
     """
 
     endocardium: np.ndarray
@@ -31,7 +30,9 @@ def six_point_start(points: np.ndarray, shape: tuple[int, ...]) -> Start:
     """The ellipse through the first five points, and its concentric, similar copy through the sixth.
 
     `points` are (6, 2) pixels of an image of this `shape`, and their order is taken on trust.
-    The wall is at least 2 px thick. See `place_sixth` for a sixth point on or just outside the first ellipse.
+    The wall is at least 2 px thick. On a small heart, a sixth point that leaves no wall means a thin one.
+    Where no slip of the hand explains it, it is on the wrong border and says nothing of the thickness, so it
+    moves in by a usual wall.
 
     Examples
     --------
@@ -39,29 +40,24 @@ def six_point_start(points: np.ndarray, shape: tuple[int, ...]) -> Start:
     >>> np.ptp(six_point_start(points, (61, 81)).endocardium, axis=0).round(1)
     array([24., 24.])
     """
-    outer, sixth = place_sixth(points, shape)
-    short = min(outer.axes)
-    scale = np.clip(_scale(outer, sixth), ring.THINNEST / short, 1 - _THINNEST_START / short)
-    epicardium = outer.contour()
-    endocardium = outer.center + scale * (epicardium - outer.center)
-    return Start(
-        endocardium, epicardium, wall_mask(endocardium, epicardium, shape), np.array([*points[:5], sixth])
-    )
-
-
-def place_sixth(points: np.ndarray, shape: tuple[int, ...]) -> tuple[Ellipse, np.ndarray]:
-    """The ellipse through the first five points, and the sixth point as the methods should take it.
-
-    On a small heart, a sixth point that leaves no wall means a thin one. Where no slip of the hand explains
-    it, it is on the wrong border and says nothing of the thickness, so it moves in by a usual wall.
-    """
-    points = finite_array("points", points)
+    points = finite_array("points", points).astype(float)
     if points.shape != (6, 2):
         raise ValueError(f"this start needs six (row, column) points, not an array of shape {points.shape}")
-    spread = (points[:5] - points[:5].sum(axis=0) / 5) @ (1, 1j)
-    # Σ|z|² ± |Σz²| are twice the squared spreads along and across the best line.
-    power, square = np.vdot(spread, spread).real, abs(spread @ spread)
-    if power - square <= (power + square) / 12**2:
+    outer = _outer_ellipse(points, shape)
+    short, offset = min(outer.axes), points[5] - outer.center
+    scale = np.hypot(*(offset @ outer.rotation.T / outer.axes))  # of the copy through the sixth point
+    if short * (1 - scale) < min(_THINNEST_START, _USUAL_WALL * short - _SLIP):
+        points[5], scale = outer.center + offset * (1 - _USUAL_WALL) / scale, 1 - _USUAL_WALL
+    scale = np.clip(scale, ring.THINNEST / short, 1 - _THINNEST_START / short)
+    epicardium = outer.contour()
+    endocardium = outer.center + scale * (epicardium - outer.center)
+    return Start(endocardium, epicardium, ring.wall_mask(endocardium, epicardium, shape), points)
+
+
+def _outer_ellipse(points: np.ndarray, shape: tuple[int, ...]) -> Ellipse:
+    """The ellipse through the first five of six points, or a ValueError if they cannot be on a wall."""
+    along, across = np.linalg.svdvals(points[:5] - points[:5].mean(axis=0))
+    if across <= along / 12:
         raise ValueError("the first five points are collinear, or nearly; spread them around the epicardium")
     center, radius = ring.fit_circle(points[:5])
     if ((center < 0) | (center > np.subtract(shape, 1))).any():
@@ -77,16 +73,8 @@ def place_sixth(points: np.ndarray, shape: tuple[int, ...]) -> tuple[Ellipse, np
     smallest = ring.THINNEST + _THINNEST_START
     if min(outer.axes) < smallest or max(outer.axes) > 4 * radius:
         # On a heart only a few pixels wide, a slip of the hand leaves a needle with no room for a cavity.
-        outer = Ellipse((center[0], center[1]), (max(radius, smallest),) * 2)
-    short, scale = min(outer.axes), _scale(outer, points[5])
-    if short * (1 - scale) < min(_THINNEST_START, _USUAL_WALL * short - _SLIP):
-        return outer, outer.center + (points[5] - outer.center) * (1 - _USUAL_WALL) / scale
-    return outer, points[5]
-
-
-def _scale(ellipse: Ellipse, point: np.ndarray) -> float:
-    """The factor that scales an ellipse about its centre until it passes through a point."""
-    return float(np.hypot(*((point - ellipse.center) @ ellipse.rotation.T / ellipse.axes)))
+        return Ellipse((center[0], center[1]), (max(radius, smallest),) * 2)
+    return outer
 
 
 def simulate_clicks(
@@ -110,8 +98,9 @@ def simulate_clicks(
     >>> np.hypot(*(points - 30).T).round()
     array([20., 20., 20., 20., 20., 12.])
     """
-    low, high = endocardium.min(axis=0), endocardium.max(axis=0)
-    center = (low + high) / 2
+    if count not in (1, 6):
+        raise ValueError(f"count is six clicks or one, not {count}")
+    center = ring.middle(endocardium)
     angles = 2 * np.pi * np.append(rng.random() + np.arange(5) / 5, rng.random())
     radii = np.append(
         ring.radii_about(center, epicardium, angles[:5]), ring.radii_about(center, endocardium, angles[5:])

@@ -1,6 +1,6 @@
 """Scoring named variants of a method on the same cases and clicks, with intervals over patients."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,15 @@ from tqdm.auto import tqdm
 
 from uslab.datasets import Heart
 from uslab.frame import Frame
+from uslab.segmentation.annular import evolve_wall
+from uslab.segmentation.learned import LearnedShape, learn_shape
 from uslab.segmentation.metrics import cavity, score
-from uslab.segmentation.myocardium import segment_myocardium
+from uslab.segmentation.myocardium import prepare, segment_myocardium
 from uslab.segmentation.start import simulate_clicks, six_point_start
 
 METRICS = ("dice", "hausdorff", "rmsd")
 # The public patients on which the methods' settings were chosen. Report on the others.
 TUNING_PATIENTS = ("SC-HF-I-1", "SC-HF-I-4", "MF0303", "MF0304", "MF0309")
-
 
 Variant = Callable[[Heart, np.ndarray], np.ndarray]
 """From a case and six clicks to the mask of the wall."""
@@ -35,16 +36,77 @@ def method(modality: str, method: str = "radial", **options: Any) -> Variant:
 
 
 def image_off(modality: str, method: str = "radial", **options: Any) -> Variant:
-    """The control that runs a method on a blank image, to show what its prior does alone.
-
-    See `run_study` for an example.
-    """
+    """The control that runs a method on a blank image, to show what its prior does alone. See `run_study`."""
 
     def variant(case: Heart, points: np.ndarray) -> np.ndarray:
         blank = Frame(np.ones(case.frame.shape), "image", case.frame.spacing)
         return segment_myocardium(blank, points, modality, method, **options).mask
 
     return variant
+
+
+def level_set(modality: str, **options: Any) -> Variant:
+    """The raw wall φ < 0 of `evolve_wall`, as the thesis scores it, for cases with square pixels.
+
+    `segment_myocardium` goes on to smooth it into one ring, which would hide much of what a prior does.
+
+    Examples
+    --------
+    >>> from uslab.phantoms import simulate_hearts
+    >>> (heart,) = simulate_hearts(np.random.default_rng(0), hearts=1, frames=1)
+    >>> wall = level_set("echo")(heart, np.array([*heart.epicardium[::52], heart.endocardium[0]]))
+    >>> bool(wall[heart.mask].mean() > 0.8)
+    True
+    """
+
+    def variant(case: Heart, points: np.ndarray) -> np.ndarray:
+        start = six_point_start(points, case.frame.shape)
+        return evolve_wall(prepare(case.frame, modality), start, modality, **options).phi < 0
+
+    return variant
+
+
+def thesis_variants(modality: str) -> dict[str, Variant]:
+    """Rows of Tables 8.2 and 8.5: two controls, and three readings of eq. 8.21 with and without the prior.
+
+    Examples
+    --------
+    >>> list(thesis_variants("echo"))[:5]
+    ['start', 'image off', 'as printed', 'as printed, no prior', 'normalised']
+    """
+    variants = {"start": start_only, "image off": level_set(modality, use_image=False)}
+    readings: dict[str, dict[str, Any]] = {
+        "as printed": {"printed": True},
+        "normalised": {"printed": True, "scaling": "maximum"},
+        "repaired": {},
+    }
+    for name, options in readings.items():
+        variants[name] = level_set(modality, **options)
+        variants[f"{name}, no prior"] = level_set(modality, prior="none", **options)
+    return variants
+
+
+def train_chen(
+    cases: Sequence[Heart], *, rng: np.random.Generator, count: int = 10
+) -> tuple[LearnedShape, list[Heart]]:
+    """Chen's shape from `count` random cases (8.5.2), and the other cases, to test on.
+
+    As in the thesis the split is by image, so the same patients are on both sides, which favours Chen.
+
+    Examples
+    --------
+    >>> from uslab.phantoms import simulate_hearts
+    >>> rng = np.random.default_rng(0)
+    >>> shape, unseen = train_chen(simulate_hearts(rng, hearts=1, frames=3), rng=rng, count=2)
+    >>> len(shape.aligned), len(unseen)
+    (2, 1)
+    """
+    if not 0 < count < len(cases):
+        raise ValueError(f"cannot train on {count} of {len(cases)} cases and test on the rest")
+    chosen = rng.permutation(len(cases)) < count
+    training = [case for case, train in zip(cases, chosen, strict=True) if train]
+    shape = learn_shape((case.endocardium, case.epicardium) for case in training)
+    return shape, [case for case, train in zip(cases, chosen, strict=True) if not train]
 
 
 def measure(
@@ -79,18 +141,17 @@ def run_study(
     error: float = 3.0,
     draws: int = 1,
     count: int = 6,
-    millimetres: bool = False,
     borders: bool = False,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Score every variant on the same simulated clicks: one row for each case, draw and variant.
 
-    `error` and `count` go to `simulate_clicks`. Distances are in pixels, or in mm if `millimetres`. A
-    variant that raises ValueError has failed, in the sense of `measure`, which also takes `borders`.
+    `error` and `count` go to `simulate_clicks`. Distances are in pixels, as in the thesis. A variant that
+    raises ValueError has failed, in the sense of `measure`, which also takes `borders`.
 
     Examples
     --------
-    >>> from uslab.phantoms.heart import simulate_hearts
+    >>> from uslab.phantoms import simulate_hearts
     >>> rng = np.random.default_rng(0)
     >>> variants = {"start": start_only, "radial": method("echo"), "blind": image_off("echo")}
     >>> rows = run_study(simulate_hearts(rng, hearts=1, frames=1), variants, rng=rng)
@@ -98,11 +159,8 @@ def run_study(
     'radial'
     """
     cases = list(cases)
-    if millimetres and any(case.frame.spacing is None for case in cases):
-        raise ValueError("a case has no pixel spacing, so its distances cannot be in millimetres")
 
     def rows(case: Heart, stream: np.random.Generator) -> list[dict[str, Any]]:
-        spacing = 1e3 * np.array(case.frame.spacing) if millimetres else None
         found = []
         for draw in range(draws):
             points = simulate_clicks(
@@ -114,7 +172,7 @@ def run_study(
                 except ValueError:
                     mask = np.zeros(case.frame.shape, bool)
                 labels = {"variant": name, "patient": case.patient, "case": case.name, "draw": draw}
-                found.append(labels | measure(mask, case.mask, spacing, borders=borders))
+                found.append(labels | measure(mask, case.mask, borders=borders))
         return found
 
     work = zip(tqdm(cases, disable=not progress), rng.spawn(len(cases)), strict=True)
@@ -158,11 +216,8 @@ def difference(
     """
     table = rows.pivot(index=["patient", "case", "draw"], columns="variant", values=metric)
     change = (table[first] - table[second]).dropna()
-    return interval(
-        change,
-        change.index.get_level_values("patient"),
-        (-1.0, 1.0) if "dice" in metric else (-np.inf, np.inf),
-    )
+    limits = (-1.0, 1.0) if "dice" in metric else (-np.inf, np.inf)
+    return interval(change, change.index.get_level_values("patient"), limits)
 
 
 def summarise(rows: pd.DataFrame, metrics: Iterable[str] = METRICS) -> pd.DataFrame:
