@@ -63,6 +63,13 @@ def test_one_click_anywhere_in_the_cavity(method, modality, click):
     assert score(segment_myocardium(frame, click, modality, method).mask, truth).dice > 0.85
 
 
+def test_one_click_does_not_depend_on_rounding():
+    for case in simulate_hearts(np.random.default_rng(31), hearts=8, frames=8):
+        click = case.endocardium.mean(axis=0)
+        first, nudged = (segment_myocardium(case.frame, click + nudge) for nudge in (0, 1e-12))
+        assert nudged.epicardium == pytest.approx(first.epicardium, abs=1e-3)
+
+
 @both_methods
 def test_a_sixth_point_just_outside_still_works(method):
     frame, points, truth = phantom(wall=6)

@@ -150,7 +150,8 @@ def _guess_circles(
         for _ in range(3):  # a robust fit, without the ends that lie furthest from the last circle
             reach = np.hypot(*(ends - middle).T)
             miss = np.abs(reach - _quantile(reach, 0.5))
-            middle, radius = ring.fit_circle(ends[miss <= _quantile(miss, 0.7)])
+            # Ends lie whole samples from the centre, so many tie, and rounding must not choose among them.
+            middle, radius = ring.fit_circle(ends[miss <= _quantile(miss, 0.7) + 1e-6])
         center, radius = middle.clip(0, np.subtract(image.shape, 1)), min(max(radius, 3), distance[-1])
     return center, radius + hidden + np.array([0, max(wall * radius, 8)])
 
