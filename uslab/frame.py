@@ -112,10 +112,7 @@ class Frame:
         object.__setattr__(self, "data", data)
         object.__setattr__(self, "origin", _pair("origin", self.origin))
         if self.spacing is not None:
-            spacing = _pair("spacing", self.spacing)
-            if min(spacing) <= 0:
-                raise ValueError(f"spacing must be positive, not {spacing}")
-            object.__setattr__(self, "spacing", spacing)
+            object.__setattr__(self, "spacing", check_spacing(self.spacing))
         for name in ("sampling_frequency", "center_frequency"):
             value = getattr(self, name)
             if value is not None and not _LOWEST_ULTRASOUND <= value < np.inf:
@@ -153,6 +150,14 @@ def check_frame(frame: object, *kinds: str, stack: bool = False) -> None:
         raise ValueError(f"this needs a frame of kind {' or '.join(map(repr, kinds))}, not {frame.kind!r}")
     if frame.data.ndim == 3 and not stack:
         raise ValueError(f"this needs one frame, not a stack of {frame.shape[0]}")
+
+
+def check_spacing(value: Any) -> tuple[float, float]:
+    """Return one pixel size, or two, as (axial, lateral), or raise a ValueError unless they are positive."""
+    spacing = _pair("spacing", value)
+    if min(spacing) <= 0:
+        raise ValueError(f"spacing must be positive, not {spacing}")
+    return spacing
 
 
 def _pair(name: str, value: Any) -> tuple[float, float]:

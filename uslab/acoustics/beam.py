@@ -39,17 +39,10 @@ def echoes(
     reach = echo_reach(probe, depth, offsets, heights)
     frequencies = harmonics(probe, reach + max(reach, window))
     pulse = pulse_spectrum(probe, frequencies)
-    pulse = (
-        pulse
-        / pulse.sum()
-        * absorption(
-            frequencies,
-            2 * depth,
-            attenuation,
-            exponent=attenuation_exponent,
-            reference=probe.center_frequency,
-        )
+    loss = absorption(
+        frequencies, 2 * depth, attenuation, exponent=attenuation_exponent, reference=probe.center_frequency
     )
+    pulse = pulse / pulse.sum() * loss
     if np.abs(pulse).max() < 1e-15:
         raise ValueError("no echo is left at this depth; is the attenuation in dB/cm at 1 MHz?")
     band = np.abs(pulse) >= 1e-4 * np.abs(pulse).max()
@@ -61,12 +54,12 @@ def echoes(
     else:
         transmit = field(probe, points, frequencies)
     receive = field(probe, points, frequencies, receive_focus=depth) if probe.dynamic_focus else transmit
+    # At the focus, or where an unfocused beam is narrowest, each field is about area / (2π distance).
     size, focus = probe.apertures[0]
     distance = focus if focus < np.inf else size**2 / (4 * probe.wavelength)
     gain = (2 * np.pi * distance / probe.surface((7, 7)).weight.sum()) ** 2
-    spectra = (
-        transmit * receive * (gain * pulse * np.exp(4j * np.pi * frequencies * depth / probe.sound_speed))
-    )
+    advance = np.exp(4j * np.pi * frequencies * depth / probe.sound_speed)
+    spectra = transmit * receive * (gain * pulse * advance)
     return frequencies, spectra.reshape(heights.size, offsets.size, -1).swapaxes(1, 2)
 
 

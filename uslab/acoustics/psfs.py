@@ -58,8 +58,7 @@ def psf(
         attenuation=attenuation,
         attenuation_exponent=attenuation_exponent,
     )
-    if response is not None:
-        spectra = spectra * respond(response, frequencies)
+    spectra = respond(spectra, frequencies, response)
     return _finish(synthesize(probe, spectra, frequencies, axial, kind, steps[0]), shape)
 
 

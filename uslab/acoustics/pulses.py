@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uslab.acoustics.probes import Probe
-from uslab.frame import check_choice, check_range, finite_array
+from uslab.frame import check_choice, check_range, check_spacing, finite_array
 
 Response = Callable[[np.ndarray], np.ndarray]
 
@@ -48,9 +48,12 @@ def absorption(
     return np.exp(-attenuation * 100 * path * np.log(10) / 20 * (loss + 1j * lag))
 
 
-def respond(response: Response, frequencies: np.ndarray) -> np.ndarray:
-    """A caller's frequency response, checked, as a column."""
-    return np.broadcast_to(finite_array("the response", response(frequencies)), frequencies.shape)[:, None]
+def respond(spectra: np.ndarray, frequencies: np.ndarray, response: Response | None) -> np.ndarray:
+    """(frequency, lateral) spectra times a caller's frequency response, if there is one."""
+    if response is None:
+        return spectra
+    gains = finite_array("the response", response(frequencies))
+    return spectra * np.broadcast_to(gains, frequencies.shape)[:, None]
 
 
 def harmonics(probe: Probe, period: float) -> np.ndarray:
@@ -62,10 +65,7 @@ def harmonics(probe: Probe, period: float) -> np.ndarray:
 def check_grid(probe: Probe, spacing: ArrayLike, kind: str) -> tuple[float, float]:
     """Return `spacing` as (axial, lateral), or raise a ValueError if that grid cannot hold the echoes."""
     check_choice("kind", kind, ("rf", "iq"))
-    steps = finite_array("spacing", spacing)
-    if steps.shape not in ((), (2,)) or steps.min() <= 0:
-        raise ValueError(f"spacing is a positive (axial, lateral) pair in metres, not {spacing!r}")
-    axial, lateral = map(float, np.broadcast_to(steps, 2))
+    axial, lateral = check_spacing(spacing)
     limit = probe.wavelength / 4 / (1 + probe.bandwidth / 2 if kind == "rf" else probe.bandwidth / 4)
     if axial > limit:
         raise ValueError(f"{kind} rows {axial:g} m apart cannot hold this pulse; the limit is {limit:.3g} m")

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
-from tqdm import tqdm
+from tqdm.auto import tqdm
 
 from uslab.acoustics.fields import check_points
 from uslab.acoustics.probes import Probe
@@ -82,14 +82,12 @@ def scan(
         scatterers[:2], lines = (ranges, scatterers[1] / ranges), np.sin(lines)
 
     slabs = cut_slabs(probe, depths, scatterers, attenuation, attenuation_exponent, geometry == "polar")
-    pieces = [slab_echoes(slab, scatterers, lines) for slab in (tqdm(slabs) if progress else slabs)]
+    pieces = [slab_echoes(slab, scatterers, lines) for slab in tqdm(slabs, disable=not progress)]
     frequencies, spectra = _join(slabs, pieces, depths)
-    if response is not None:
-        spectra = spectra * respond(response, frequencies)
+    spectra = respond(spectra, frequencies, response)
     data = synthesize(probe, spectra.astype(np.complex64), frequencies, depths - depths[0], kind, steps[0])
-    return layout.replace(
-        data=data, kind=kind, carrier=probe.center_frequency / rate if kind == "iq" else None
-    )
+    carrier = probe.center_frequency / rate if kind == "iq" else None
+    return layout.replace(data=data, kind=kind, carrier=carrier)
 
 
 def _scatterers(positions: ArrayLike, amplitudes: ArrayLike) -> np.ndarray:

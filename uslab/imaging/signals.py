@@ -60,6 +60,7 @@ def estimate_carrier(frame: Frame) -> float:
     excess = np.maximum(power - floor * (1.5 + 8 / np.sqrt(frame.data.size / rows)), 0)
     if not excess[1:].any():
         return float(np.average(frequencies, weights=power))
+    # Start at the frequency with the most weighted energy within 30 % of it, then move to its band's middle.
     energy = np.r_[0, np.cumsum(excess)]
     low, high = np.searchsorted(frequencies, np.outer([0.7, 1.3], frequencies))
     carrier = frequencies[np.argmax(frequencies**2 * (energy[high] - energy[low]))]
@@ -107,6 +108,7 @@ def demodulate(frame: Frame, *, decimation: int = 1) -> Frame:
     bins = bins[(bins >= 0) & (bins <= rows * decimation // 2)]
     # The analytic signal doubles all but the zero and Nyquist frequencies.
     weights = np.where(2 * bins % (rows * decimation), 2, 1)[:, None] / decimation
+    # Keeping one row in so many folds the spectrum, so each bin of the band lands at its index modulo `rows`.
     folded = np.zeros((*frame.shape[:-2], rows, frame.shape[-1]), np.result_type(frame.data, np.complex64))
     for lines, rf in blocks(frame.data):
         folded[lines][..., bins % rows, :] = fft.rfft(rf, rows * decimation, axis=-2)[..., bins, :] * weights

@@ -187,11 +187,7 @@ def _focal_power(concentration: float, loss: float) -> float:
     radii, step = np.linspace(0, 0.2e-3, 41, retstep=True)
     frequencies, (spectra,) = acoustics.echoes(PROBE, PROBE.focus, radii, **_WATER)
     period = PROBE.sound_speed / (2 * (frequencies[1] - frequencies[0]))
-    energy = (
-        period
-        * _response(concentration, frequencies) ** 2
-        @ np.abs(spectra) ** 2
-        @ (2 * np.pi * radii * step)
-    )
+    rings = 2 * np.pi * radii * step
+    energy = period * _response(concentration, frequencies) ** 2 @ np.abs(spectra) ** 2 @ rings  # Parseval
     strength = _number_density(concentration) * np.mean(particle_amplitude(_DIAMETERS) ** 2)
     return float(strength * energy * np.exp(-4 * _nepers(concentration, loss) * (PROBE.focus - _SURFACE)))

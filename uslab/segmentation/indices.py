@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from uslab.frame import finite_array
+from uslab.frame import check_spacing, finite_array
 from uslab.segmentation import ring
-from uslab.segmentation.metrics import distance_to, pixel_size
+from uslab.segmentation.metrics import distance_to
 
 __all__ = ["cavity_area", "cavity_volume", "ejection_fraction", "thickening", "wall_thickness"]
 
@@ -93,4 +93,4 @@ def _scaled(contour: np.ndarray, spacing: Any) -> np.ndarray:
     points = finite_array("the contour", contour)
     if points.ndim != 2 or points.shape[1] != 2 or len(points) < 3:
         raise ValueError(f"a contour is three or more (row, column) points, not shape {points.shape}")
-    return points * pixel_size(spacing)
+    return points if spacing is None else points * check_spacing(spacing)

@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from skimage.measure import find_contours
 
-from uslab.frame import finite_array
+from uslab.frame import check_spacing, finite_array
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def score(mask: np.ndarray, reference: np.ndarray, spacing: tuple[float, float] 
     mask, reference = _binary("mask", mask), _binary("reference", reference)
     if mask.shape != reference.shape:
         raise ValueError(f"the mask has shape {mask.shape} but the reference has {reference.shape}")
-    step = pixel_size(spacing)
+    step = np.array(check_spacing(1 if spacing is None else spacing))
     if not reference.any():
         raise ValueError("the reference is empty")
     if not mask.any():
@@ -146,14 +146,6 @@ def _to_segments(starts: np.ndarray, ends: np.ndarray, points: np.ndarray) -> np
     offset, edge = points @ (1, 1j) - (starts @ (1, 1j))[near], ((ends - starts) @ (1, 1j))[near]
     along = ((offset * edge.conj()).real / (edge.real**2 + edge.imag**2 + 1e-300)).clip(0, 1)
     return np.abs(offset - along * edge).min(axis=0)
-
-
-def pixel_size(spacing: Any) -> np.ndarray:
-    """A checked (row, column) spacing; one pixel if it is None."""
-    step = finite_array("spacing", 1.0 if spacing is None else spacing)
-    if step.shape not in ((), (2,)) or step.min() <= 0:
-        raise ValueError(f"spacing is a positive size of a pixel, (row, column), not {spacing!r}")
-    return step
 
 
 def _binary(name: str, values: np.ndarray) -> np.ndarray:
