@@ -9,15 +9,13 @@ from uslab.speckle.laws import WITHOUT_SHAPE, dimensions
 
 GGD_SHAPES = (0.05, 50.0)
 
-# Samples taken at a time, so that they stay in the processor's cache.
-_BLOCK = 16384
 # The Nakagami likelihood equation is gap = log m - ψ(m). Since m * gap stays between 1/2 and 1, it is
 # tabulated at equal steps of gap / (1 + gap).
 _M = np.geomspace(1e5, 1e-5, 20000)
 _GAP = np.log(_M) - special.digamma(_M)
 _M_TIMES_GAP = np.interp(np.linspace(0, 1, 4097), [0, *_GAP / (1 + _GAP), 1], [0.5, *_M * _GAP, 1])
 _SLOPES = np.diff(_M_TIMES_GAP)
-# For real and complex GGDs, (E|x|)² / E|x|² at each of these shapes.
+# For real and complex GGDs, (E|x|)² / E|x|² at each of these shapes: it gives Newton's method its start.
 _STARTS = np.geomspace(*GGD_SHAPES, 256)
 _RATIOS = {a: np.exp([-1, 2, -1] @ special.gammaln((a + np.arange(3))[:, None] / _STARTS)) for a in (1, 2)}
 
@@ -39,33 +37,32 @@ def ggd_profile(shape: Any, moment: Any, dimensions: int) -> tuple[Any, Any]:
 def estimate(magnitudes: np.ndarray, law: str) -> tuple[float | None, float]:
     """The shape, or None if the law has none, and the scale, from a one-dimensional array."""
     peak = float(magnitudes.max())
-    blocks = [magnitudes[start : start + _BLOCK] / peak for start in range(0, magnitudes.size, _BLOCK)]
-    power = float(sum(r @ r for r in blocks)) / magnitudes.size
+    r = magnitudes / peak  # so that no power of it overflows
+    power = float(r @ r) / r.size
     if law in WITHOUT_SHAPE:
         return None, peak * (power / dimensions(law)) ** 0.5
     if law == "nakagami":
-        mean_log = sum(np.log(r, out=r).sum() for r in blocks) / magnitudes.size
-        return float(nakagami_shape(np.log(power) - 2 * mean_log)), peak * power**0.5
-    mean = sum(r.sum() for r in blocks) / magnitudes.size
-    shape, log_scale = _ggd([np.log(r, out=r) for r in blocks], mean**2 / power, dimensions(law))
+        return float(nakagami_shape(np.log(power) - 2 * np.log(r, out=r).mean())), peak * power**0.5
+    start = np.interp(r.mean() ** 2 / power, _RATIOS[dimensions(law)], _STARTS)
+    shape, log_scale = _ggd(np.log(r, out=r), start, dimensions(law))
     return float(shape), peak * float(np.exp(log_scale))
 
 
-def _ggd(blocks: list[np.ndarray], moment_ratio: float, a: int) -> tuple[float, float]:
-    """Newton's method on Alessandrini 3.9, in log ξ, from the shape that matches (E|x|)² / E|x|²."""
-    moved, size = np.interp(moment_ratio, _RATIOS[a], _STARTS), sum(map(len, blocks))
+def _ggd(logs: np.ndarray, start: float, a: int) -> tuple[float, float]:
+    """ξ and log b from the `logs` of magnitudes in `a` dimensions: Newton on Alessandrini 3.9, in log ξ."""
+    moved, weights = start, np.empty_like(logs)
     for _ in range(100):
-        shape, u, sums = moved, a / moved, np.zeros(3)
-        for logs in blocks:
-            weights = np.exp(shape * logs)
-            sums += weights.sum(), weights @ logs, (weights * logs) @ logs
-        moment, mean_log = sums[0] / size, sums[1] / sums[0]
-        variance_log = sums[2] / sums[0] - mean_log**2
+        shape, u = moved, a / moved
+        # E|x|^ξ, and its logarithm's two derivatives: the mean and variance of log|x|, weighted by |x|^ξ.
+        total = np.exp(np.multiply(shape, logs, out=weights), out=weights).sum()
+        moment, mean_log = total / logs.size, weights @ logs / total
+        variance_log = np.multiply(weights, logs, out=weights) @ logs / total - mean_log**2
         slope = 1 + u * (special.digamma(u) + np.log(moment / u)) - a * mean_log
         curvature = 1 - slope + u - u**2 * special.zeta(2, u) - a * shape * variance_log
         moved = np.clip(shape * np.exp(np.clip(slope / max(-curvature, 1e-12), -0.5, 0.5)), *GGD_SHAPES)
         # Newton's error squares, so after a step this small the next would be below 1e-7.
         if abs(moved / shape - 1) < 3e-4:
             break
+    # Those derivatives carry the moment over the last step, which saves a pass through the samples.
     change = moved - shape
     return moved, ggd_profile(moved, moment * np.exp(change * mean_log + change**2 * variance_log / 2), a)[1]

@@ -11,7 +11,7 @@ from uslab.frame import Frame, check_choice, finite_array
 from uslab.speckle import uncertainty
 from uslab.speckle.estimators import estimate
 from uslab.speckle.laws import LAWS, Distribution
-from uslab.speckle.recording import Recording, inspect, refit, shifted
+from uslab.speckle.recording import Recording, inspect, inspect_iq, refit, shifted
 
 MIN_SAMPLES = 10
 
@@ -42,6 +42,7 @@ class Fit(Distribution):
     def _intervals(self) -> list[tuple[float, float]]:
         magnitudes = np.abs(self.samples[self.samples != 0])
         if self.method == "moments":
+            # The delta method on 3.7, for the log scale and the log shape.
             m, excess = self.shape or 1.0, (magnitudes / self.scale) ** 2 - 1
             pulls = np.array([excess / 2, 2 * excess - m * excess**2]) / excess.size
             variances = np.array([1 / (4 * m), 2 + 2 / m]) / excess.size
@@ -97,7 +98,7 @@ def fit(
         power = (magnitudes / peak) ** 2
         mean = float(power.mean())
         return Fit(law, mean**2 / float(power.var()), float(peak) * mean**0.5, method, Recording(), values)
-    recording = inspect(values, magnitudes)
+    recording = inspect_iq(values, magnitudes) if LAWS[law] == "iq" else inspect(magnitudes)
     shape, scale = estimate(magnitudes, law)
     if recording != Recording():
         shape, scale = refit(magnitudes, Distribution(law, shape, scale), recording)
@@ -111,14 +112,13 @@ def checked(
     check_choice("law", law, LAWS)
     kind = LAWS[law]
     if isinstance(samples, Frame):
-        if samples.kind == "bmode" and kind == "envelope" and not compressed:
-            raise ValueError(
-                "a B-mode frame is log-compressed, so its m says little about scatterers; "
-                "fit the envelope, or pass compressed=True to fit the grey levels on purpose"
-            )
-        if samples.kind != kind and not (
-            compressed and kind == "envelope" and samples.kind in ("bmode", "image")
-        ):
+        kinds = ("envelope", "bmode", "image") if compressed and kind == "envelope" else (kind,)
+        if samples.kind not in kinds:
+            if samples.kind == "bmode" and kind == "envelope":
+                raise ValueError(
+                    "a B-mode frame is log-compressed, so its m says little about scatterers; "
+                    "fit the envelope, or pass compressed=True to fit the grey levels on purpose"
+                )
             raise ValueError(f"the {law} law describes a frame of kind {kind!r}, not {samples.kind!r}")
         decibels = samples.kind == "bmode" and samples.data.max() <= 0
         samples = samples.data - samples.data.min() if decibels else samples.data

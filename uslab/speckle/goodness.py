@@ -7,6 +7,7 @@ import numpy as np
 from uslab.frame import check_count
 from uslab.speckle.fitting import Fit
 
+# The Kolmogorov-Smirnov distance is first sought at every 16th sample, and then round the largest gaps.
 _STRIDE = 16
 
 
@@ -34,11 +35,12 @@ def histogram(fit: Fit, *, bins: int = 51) -> tuple[np.ndarray, np.ndarray, np.n
     >>> round(float(measured @ np.diff(edges)), 3), bool(np.allclose(measured, modelled, atol=0.1))
     (0.999, True)
     """
+    check_count("bins", bins, 10**6)
     return _histogram(fit, _ordered(fit), bins)
 
 
-def goodness(fit: Fit, *, bins: int = 51) -> Goodness:
-    """Measure a fit against the samples that it was made from; the RMSE is over `bins` bins.
+def goodness(fit: Fit) -> Goodness:
+    """Measure a fit against the samples that it was made from; the RMSE is over 51 bins.
 
     >>> from uslab.speckle import fit
     >>> laplace = np.random.default_rng(0).laplace(size=5000)
@@ -46,7 +48,7 @@ def goodness(fit: Fit, *, bins: int = 51) -> Goodness:
     True
     """
     values = _ordered(fit)
-    _, measured, modelled = _histogram(fit, values, bins)
+    _, measured, modelled = _histogram(fit, values, 51)
     rmse = np.sqrt(np.mean((measured - modelled) ** 2) * (values @ values) / values.size)
     levels, counts = np.unique(values, return_counts=True) if fit.recording.step else (values, 1)
     log_likelihood = np.sum(counts * fit.recording.log_likelihood(np.abs(levels), fit))
@@ -63,9 +65,8 @@ def quantile_pairs(fit: Fit, *, points: int = 99) -> tuple[np.ndarray, np.ndarra
     True
     """
     values, probabilities = _ordered(fit), (np.arange(points) + 0.5) / points
-    below, share = np.divmod(probabilities * (values.size - 1), 1)
-    low, high = values[below.astype(int)], values[below.astype(int) + 1]
-    return fit.quantile(probabilities), low + share * (high - low)
+    ranks = np.arange(values.size, dtype=float)
+    return fit.quantile(probabilities), np.interp(probabilities * ranks[-1], ranks, values)
 
 
 def _ordered(fit: Fit) -> np.ndarray:
@@ -74,14 +75,11 @@ def _ordered(fit: Fit) -> np.ndarray:
 
 
 def _histogram(fit: Fit, ordered: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    check_count("bins", bins, 10**6)
     top = np.quantile(np.abs(ordered), 0.999, overwrite_input=True)
     edges = np.linspace(-top if ordered[0] < 0 else 0, top, bins + 1)
     if step := fit.recording.step:  # Edges go between the levels, or bins would hold unequal numbers of them.
         edges = (np.unique(np.floor(edges / step)) + 0.5) * step
-    counts = np.diff(
-        np.searchsorted(ordered, edges[:-1]), append=np.searchsorted(ordered, edges[-1], "right")
-    )
+    counts = np.diff([*ordered.searchsorted(edges[:-1]), ordered.searchsorted(edges[-1], "right")])
     widths = np.diff(edges)
     return edges, counts / ordered.size / widths, np.diff(_cdf(fit, edges)) / widths
 

@@ -41,18 +41,17 @@ class Recording:
         return np.where(magnitudes >= self.ceiling, clipped, inside) - nonzero
 
 
-def inspect(samples: np.ndarray, magnitudes: np.ndarray) -> Recording:
-    """Find the step, the ceiling and the floor of real or complex samples, given their nonzero magnitudes."""
-    if np.iscomplexobj(samples):
-        # I and Q are rounded and clipped apart. A magnitude below their ceiling is whole, and the square
-        # that rounds to zero counts as a disc of the same area.
-        parts = np.abs(samples.ravel().view(float))
-        if (found := _inspect_magnitudes(parts if parts.min() else parts[parts > 0])) != Recording():
-            return Recording(0.0, found.ceiling, found.step / np.pi**0.5)
-    return _inspect_magnitudes(magnitudes)
+def inspect_iq(samples: np.ndarray, magnitudes: np.ndarray) -> Recording:
+    """`inspect` for complex `samples`, whose I and Q may have been rounded and clipped apart."""
+    parts = np.abs(samples.ravel().view(float))
+    if (found := inspect(parts if parts.min() else parts[parts > 0])) == Recording():
+        return inspect(magnitudes)
+    # A magnitude below their ceiling is whole, and the square that rounds to zero counts as a disc as large.
+    return Recording(0.0, found.ceiling, found.step / np.pi**0.5)
 
 
-def _inspect_magnitudes(magnitudes: np.ndarray) -> Recording:
+def inspect(magnitudes: np.ndarray) -> Recording:
+    """Find the step, the ceiling and the floor of nonzero magnitudes."""
     # Steps repeat values in any thousand samples, and clipping repeats the largest: most data has neither.
     some = np.sort(magnitudes[:: 1 + magnitudes.size // 1000])
     some = np.r_[some[:-2], np.sort(magnitudes[magnitudes >= some[-2]])]

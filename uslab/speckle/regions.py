@@ -68,8 +68,9 @@ def parametric_map(
 ) -> Parameters:
     """The maximum-likelihood fit in a `window` of (rows, columns) round every pixel, in the frame's shape.
 
-    A window uses only its samples inside the frame and the `mask`. Where those are too few or constant,
-    and outside the mask, the map is NaN. Unlike `fit`, a map takes clipped samples as they are.
+    A window uses only its samples inside the frame and the `mask`. Where those are too few, and outside
+    the mask, the map is NaN. A constant window has no Nakagami m, and the largest GGD shape, 11. Unlike
+    `fit`, a map takes clipped samples as they are.
 
     >>> rayleigh = np.random.default_rng(0).rayleigh(size=(90, 60))
     >>> round(float(np.median(parametric_map(rayleigh, "nakagami", (31, 21)).shape)), 1)
@@ -77,15 +78,13 @@ def parametric_map(
     """
     values = checked(frame, law, mask=mask, compressed=compressed)
     if values.ndim < 2 or np.shape(window) != (2,) or np.prod(window) < MIN_SAMPLES:
-        raise ValueError(
-            f"a map needs an image, and a (rows, columns) window of {MIN_SAMPLES} samples or more"
-        )
+        raise ValueError(f"a map needs an image, and a (rows, columns) window of area {MIN_SAMPLES} or more")
     for side in window:
         check_count("a side of the window", side, 2**14)
     magnitudes = nonzero_magnitudes(values, law)
     peak = magnitudes.max()
     inside = np.broadcast_to(True if mask is None else np.asarray(mask, bool), values.shape)
-    if magnitudes.size < values.size and (step := inspect(np.abs(values), magnitudes).step):
+    if magnitudes.size < values.size and (step := inspect(magnitudes).step):
         # A zero among rounded samples is a weak echo; a run of zeros is blanking.
         zero = values == 0
         blank = ndimage.maximum_filter(ndimage.minimum_filter(zero, 5, axes=(-2, -1)), 5, axes=(-2, -1))
@@ -161,6 +160,7 @@ def _window_sums(image: np.ndarray, first: int, count: int, rows: int, columns: 
 
 def _best_ggd(likelihood: np.ndarray, log_scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The top of the parabola through the best three of `_MAP_SHAPES`, and the scale there."""
+    # Along the first axis, comparing with the maximum is twice as fast as argmax.
     best = np.clip((likelihood == likelihood.max(axis=0)).argmax(axis=0), 1, len(_MAP_SHAPES) - 2)
     around = np.stack([best - 1, best, best + 1])
     before, at, after = np.take_along_axis(likelihood, around, 0)

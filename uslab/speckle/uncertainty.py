@@ -23,6 +23,7 @@ def influence(
     twice_best = 2 * log_likelihood(np.zeros(parameters)).sum()
 
     def along(direction: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each sample's slope, and minus the curvature of their sum, by central differences."""
         up, down = log_likelihood(_STEP * direction), log_likelihood(-_STEP * direction)
         return (up - down) / (2 * _STEP), (twice_best - up.sum() - down.sum()) / _STEP**2
 
@@ -40,6 +41,7 @@ def half_widths(pulls: np.ndarray, variances: np.ndarray, samples: np.ndarray) -
     The variance of a sum is the spectrum at zero frequency. The slowest cosines across the region are
     almost independent looks at it, whatever the correlation, so their mean square gives Student's t.
     """
+    # Crop to the box round the samples in use.
     others = [tuple(set(range(samples.ndim)) - {axis}) for axis in range(samples.ndim)]
     filled = [np.flatnonzero(samples.any(axis=axes)) for axes in others]
     samples = samples[tuple(slice(indices[0], indices[-1] + 1) for indices in filled)]
@@ -47,11 +49,11 @@ def half_widths(pulls: np.ndarray, variances: np.ndarray, samples: np.ndarray) -
     # "Slowest" is in cycles a speckle, since a frame holds far more samples a speckle in depth than across.
     centred = np.where(used, samples - samples.sum() / np.count_nonzero(used), 0) / np.abs(samples).max()
     orders = np.indices(np.minimum(used.shape, _COSINES + 1)).reshape(used.ndim, -1)
-    rates = (
-        np.array([_speckle_length(centred, axis) / n for axis, n in enumerate(used.shape)]) ** 2 @ orders**2
-    )
+    lengths = np.array([_speckle_length(centred, axis) / n for axis, n in enumerate(used.shape)])
+    rates = lengths**2 @ orders**2  # the square of each cosine's frequency
     slowest = np.argsort(rates, kind="stable")[1 : _COSINES + 1]
 
+    # Put the pulls back in the image's layout, and project them on the cosines one axis at a time.
     pulls = pulls - pulls.mean(axis=1, keepdims=True)
     looks = np.zeros((len(pulls), used.size))
     looks[:, used.ravel()] = pulls
