@@ -21,6 +21,21 @@ def test_the_words_are_splitmix64s():
     assert splitmix(np.zeros(1, np.uint64), 0, 1).tolist() == [0xE220A8397B1DCDAF]
 
 
+def test_each_pair_is_the_box_muller_transform_of_its_own_word():
+    seed = np.random.default_rng(7).integers(2**64, size=1, dtype=np.uint64)
+    words = splitmix(seed, 0, 40_001)  # more than are made at once
+    expected = np.sqrt(-2 * np.log((words // 2**40 + 1) / 2**24)) * np.exp(
+        2j * np.pi * (words % 2**24) / 2**24
+    )
+    np.testing.assert_allclose(gaussian_pair((40_001,), 7), [expected.real, expected.imag], atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [int, np.float16, complex])
+def test_types_that_cannot_hold_the_numbers_are_refused(dtype):
+    with pytest.raises(ValueError, match="dtype must be one of"):
+        observers.System([[1.0]], 10).acquire(np.zeros((3, 2)), 1, dtype=dtype)
+
+
 def test_the_numbers_are_normal_white_and_independent():
     rng = np.random.default_rng(0)
     draws = np.concatenate([gaussian_pair((200_001,), rng, dtype=np.float32) for _ in range(2)], dtype=float)

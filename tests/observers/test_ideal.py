@@ -88,7 +88,14 @@ def test_bad_input(problem):
     task, system, rf = problem
     with pytest.raises(ValueError, match="variance maps are"):
         observers.ideal_statistic(rf[:, 1:], task, system)
-    with pytest.raises(ValueError, match="at least one term"):
+    with pytest.raises(ValueError, match="terms must be a whole number"):
         observers.ideal_statistic(rf, task, system, terms=0)
     with pytest.raises(ValueError, match="below -1"):
         observers.oracle_filter(rf, task.benign - 1, system)
+    with pytest.raises(ValueError, match="below -1"):
+        next(observers.power_series(rf, task.benign - 1, system))
+    with pytest.raises(ValueError, match="terms must be a whole number"):
+        observers.ideal_statistic(rf, task, system, terms=2.5)
+    for terms in (None, 2):
+        with pytest.raises(ValueError, match="real RF, not IQ"):
+            observers.ideal_statistic(rf + 1j, task, system, terms=terms)

@@ -20,10 +20,11 @@ def test_finds_an_ellipse_that_a_threshold_cannot(cell):
     assert dice(result.mask, ELLIPSE) > 0.95 > 0.7 > dice(image < -0.75, ELLIPSE)
 
 
-def test_local_means_follow_shading():
+def test_local_means_follow_shading(monkeypatch):
+    monkeypatch.setattr(pappas, "_LEVELS", 1)  # coarser blocks would blur these narrow stripes
     stripes = COLUMNS // 8 % 2 == 0
     image = 0.2 * NOISE - 2.0 * stripes + 2.8 * ROWS / ROWS.max()
-    assert dice(pappas.segment(image, levels=1).mask, stripes) > 0.99
+    assert dice(pappas.segment(image).mask, stripes) > 0.99
     assert max(dice(image < level, stripes) for level in np.linspace(-2, 3, 50)) < 0.9
 
 

@@ -38,6 +38,8 @@ def test_lumpy_frames_have_the_right_variance(modulate, variance):
     options = {"system": System([[1.0]], 100), "width": 1e-4, "level": 3.0, "modulate": modulate}
     rf = robustness.acquire_lumpy(np.zeros((201, 31)), 30, rng=0, **options)
     assert rf.var() == pytest.approx(variance, rel=0.04)
+    with pytest.raises(ValueError, match="below -1"):
+        robustness.acquire_lumpy(np.full((9, 7), -2.0), 1, **options)
 
 
 def test_a_steered_psf_is_the_echo_seen_by_lines_side_by_side():

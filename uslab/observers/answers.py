@@ -163,6 +163,5 @@ def _efficiency(correct: float, indices: np.ndarray, shares: np.ndarray) -> floa
         return 0.0 if correct <= 0.5 else np.inf
     indices = np.maximum(indices, 1e-6)
     highest = 2 * detectability(correct) / indices.min()
-    return (
-        optimize.brentq(lambda x: shares @ special.ndtr(x * indices / np.sqrt(2)) - correct, 0, highest) ** 2
-    )
+    root = optimize.brentq(lambda x: shares @ special.ndtr(x * indices / np.sqrt(2)) - correct, 0, highest)
+    return root**2

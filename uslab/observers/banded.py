@@ -5,18 +5,20 @@ import numpy as np
 from scipy import linalg
 
 
-def factor(bands: np.ndarray, precision: np.dtype) -> np.ndarray:
+def factor(bands: np.ndarray, precision: type) -> np.ndarray:
     """Cholesky factors for `solve`, of Hermitian matrices with A[i + lag, i] = bands[system, i, lag]."""
-    columns = np.stack(
-        [linalg.cholesky_banded(each.T, lower=True).T for each in real_if_possible(bands)], axis=1
-    )
-    rows, _, lags = columns.shape
-    columns *= (np.arange(rows)[:, None] + np.arange(lags) < rows)[
-        :, None
-    ]  # LAPACK leaves this corner as it was
+    factors = [linalg.cholesky_banded(each.T, lower=True).T for each in real_if_possible(bands)]
+    columns, (_, rows, lags) = np.stack(factors, axis=1), bands.shape
+    # LAPACK leaves the entries below the matrix's last row as they were.
+    columns *= np.arange(rows)[:, None, None] + np.arange(lags) < rows
     # What single precision can hold only as a subnormal number would slow every product with it.
     columns[np.abs(columns) < 1e-20] = 0
-    return columns.astype(np.result_type(precision, np.complex64) if np.iscomplexobj(columns) else precision)
+    return in_precision(columns, precision)
+
+
+def in_precision(values: np.ndarray, precision: type) -> np.ndarray:
+    """Real or complex `values` with the digits of the real type `precision`."""
+    return values.astype(np.result_type(precision, np.complex64) if np.iscomplexobj(values) else precision)
 
 
 def real_if_possible(values: np.ndarray) -> np.ndarray:
@@ -27,22 +29,19 @@ def real_if_possible(values: np.ndarray) -> np.ndarray:
 def solve(factors: np.ndarray, b: np.ndarray) -> np.ndarray:
     """A⁻¹ b for complex right-hand sides b, (..., row, system).
 
-    >>> solve(factor(np.array([[[2.0, 1.0], [2.0, 0.0]]]), np.dtype(float)), np.array([[4j], [5j]])).round(9)
+    >>> solve(factor(np.array([[[2.0, 1.0], [2.0, 0.0]]]), float), np.array([[4j], [5j]])).round(9)
     array([[0.+1.j],
            [0.+2.j]])
     """
     rows, systems, lags = factors.shape
+    b = b.astype(np.result_type(factors, np.complex64), copy=False)
     # Real factors take the real and imaginary parts as two sides, at half the cost of complex ones.
-    parts = [b] if np.iscomplexobj(factors) else [b.real, b.imag]
-    x = np.zeros((*b.shape[:-2], len(parts), systems, rows + lags), factors.dtype)
-    for i, part in enumerate(parts):
-        x[..., i, :, :rows] = part.mT
-    for sides in x.reshape(-1, *x.shape[-3:]):
-        _substitute(factors, sides)
-    result = np.empty(b.shape, np.result_type(factors, np.complex64))
-    for i, part in enumerate([result] if len(parts) == 1 else [result.real, result.imag]):
-        part[...] = x[..., i, :, :rows].mT
-    return result
+    sides = b[..., None].view(factors.dtype).swapaxes(-1, -3)
+    x = np.zeros((*sides.shape[:-2], systems, rows + lags), factors.dtype)
+    x[..., :rows] = sides
+    for each in x.reshape(-1, *x.shape[-3:]):
+        _substitute(factors, each)
+    return x[..., :rows].swapaxes(-1, -3).copy().view(b.dtype)[..., 0]
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")

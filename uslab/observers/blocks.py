@@ -58,11 +58,12 @@ class Block:
         if self.folds != (0,):
             values = values * (1 + np.sign(self.mirror[1] - 2 * np.arange(self.shape[1]))) / 2
         depths = np.flatnonzero(values.any(axis=1))
+        # The spectrum of a unit pixel at each depth. An inner frequency stands for its negative too.
         inner = (self.band > 0) & (2 * self.band < length)
         turns = np.outer(2 * depths - self.mirror[0], self.band) % (2 * length)
         pixels = np.sqrt((1 + inner) / length) * np.exp(1j * np.pi / length * np.arange(2 * length))[turns]
         values = values[depths]
-        if envelope:
+        if envelope:  # the Hilbert transform turns each inner frequency by 90°
             pixels, values = np.vstack([pixels, -1j * inner * pixels]), np.tile(values, (2, 1))
         # About the mirror, an even signal has a real spectrum and an odd one an imaginary spectrum.
         pixels = np.ascontiguousarray({None: pixels, "even": pixels.real, "odd": pixels.imag}[self.parity])
@@ -89,15 +90,15 @@ class Block:
         coupling = np.ascontiguousarray(coupling.real if self.parity else coupling.conj(), left.spectra.dtype)
         matrix = np.empty((len(left.lines), len(right.lines)), coupling.real.dtype)
         others, index = np.unique(right.lines, return_inverse=True)
-        for line, start, count in zip(
-            *np.unique(left.lines, return_index=True, return_counts=True), strict=True
-        ):
-            folded = (
-                coupling[line - others] + fold * coupling[(line + others - self.mirror[1]) % self.shape[1]]
-            )
+        lines, starts, counts = np.unique(left.lines, return_index=True, return_counts=True)
+        for line, start, count in zip(lines, starts, counts, strict=True):
+            mirrored = (line + others - self.mirror[1]) % self.shape[1]
+            folded = coupling[line - others] + fold * coupling[mirrored]
+            # A symmetric matrix needs only its upper triangle computed.
             here, there = slice(start, start + count), slice(start if left is right else 0, None)
             filtered = folded[index[there]]
             filtered *= right.spectra[there]
+            # Viewed as pairs of reals, complex spectra multiply to the real part of their inner product.
             matrix[here, there] = left.spectra[here].view(matrix.dtype) @ filtered.view(matrix.dtype).T
             if left is right:
                 matrix[here.stop :, here] = matrix[here, here.stop :].T
@@ -138,9 +139,6 @@ def signed_eigenvalues(matrix: np.ndarray, signs: np.ndarray) -> np.ndarray:
 
 def signed_gram(matrix: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """matrix diag(signs) matrixᵀ, as symmetric products, which cost half as much."""
-    if np.all(signs == signs[:1]):
-        gram = matrix @ matrix.T
-        return np.negative(gram, out=gram) if signs[:1].sum() < 0 else gram
     plus, minus = matrix[:, signs > 0], matrix[:, signs < 0]
     gram = plus @ plus.T
     gram -= minus @ minus.T
@@ -154,7 +152,7 @@ def signed_cholesky(matrix: np.ndarray, signs: np.ndarray) -> Callable[[np.ndarr
     """
     solve = partial(linalg.solve_triangular, lower=True, overwrite_b=True, check_finite=False)
     factor = partial(linalg.cholesky, lower=True, overwrite_a=True, check_finite=False)
-    if np.all(signs < 0):
+    if np.all(signs < 0):  # the usual dark lesion; the copies below would cost a fifth more
         return partial(solve, factor(-matrix.T))
     plus, minus = signs > 0, signs < 0
     bright = factor(matrix[plus][:, plus])
@@ -171,15 +169,14 @@ def signed_cholesky(matrix: np.ndarray, signs: np.ndarray) -> Callable[[np.ndarr
 
 def _compress(z: np.ndarray, signs: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
     """Fewer rows with the same Σ sign z zᵀ. A one-sided or narrow spectrum makes many of them redundant."""
-    parts = {sign: z[signs == sign].view(float) for sign in set(signs.tolist())}
-    for sign, part in parts.items():
+    roots = {}
+    for sign in set(signs.tolist()):
+        part = z[signs == sign].view(float)
         gram = part.T @ part
-        parts[sign] = _root(gram, tolerance * gram.diagonal().max())
-    rows, signs = (
-        np.vstack(list(parts.values())),
-        np.repeat(list(parts), [len(each) for each in parts.values()]),
-    )
-    if len(parts) > 1 and len(rows):
+        roots[sign] = _root(gram, tolerance * gram.diagonal().max())
+    rows = np.vstack(list(roots.values()))
+    signs = np.repeat(list(roots), [len(each) for each in roots.values()])
+    if len(roots) > 1 and len(rows):
         # Where the two signs lie side by side, their rows overlap.
         basis, coordinates = np.linalg.qr(rows.T)
         sizes, directions = np.linalg.eigh((coordinates * signs) @ coordinates.T)

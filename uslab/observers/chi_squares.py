@@ -2,7 +2,6 @@
 
 import cmath
 import math
-from itertools import count, takewhile
 
 import numpy as np
 from scipy import optimize, special
@@ -34,13 +33,19 @@ def log_probability_negative(weights: np.ndarray) -> float:
         exponent = complex(-np.log1p((t * tilted) ** 2).sum() / 4, np.arctan(t * tilted).sum() / 2)
         return cmath.exp(exponent) * math.cosh(u) / (1 + 1j * t / saddle)
 
-    def samples(first: float, step: float) -> float:
-        return sum(takewhile(lambda value: abs(value) > 1e-15, map(integrand, count(first, step)))).real
+    def total(u: float, step: float) -> float:
+        """The sum of the integrand at u, u + step, ..., until it has died away."""
+        result = 0.0
+        while abs(value := integrand(u)) > 1e-15:
+            result, u = result + value.real, u + step
+        return result
 
     # The integrand is smooth and even, so each halving of the step doubles the trapezoid rule's digits.
-    step, area, previous = 0.25, 0.25 * (samples(0, 0.25) - 0.5), np.inf
+    step, previous = 0.25, np.inf
+    area = step * (total(0, step) - 0.5)  # at 0 the integrand is 1, and counts half
     while abs(area - previous) > 1e-11 * area and step > 1e-4:
-        previous, area, step = area, (area + step * samples(step / 2, step)) / 2, step / 2
+        previous, area = area, (area + step * total(step / 2, step)) / 2
+        step /= 2
     return float(np.log(area * width / (-np.pi * saddle)) - np.sum(np.log1p(-2 * saddle * w)) / 2)
 
 

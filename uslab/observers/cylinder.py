@@ -12,17 +12,16 @@ from uslab.observers import banded
 
 
 class Cylinder:
-    """Operators on frames of this `shape` and their unseen lines, for (patch, rows, columns) `psfs`."""
+    """Operators on frames of this `shape` and their unseen lines.
 
-    def __init__(
-        self, psfs: np.ndarray, shape: tuple[int, ...], noise_variance: float, precision: type
-    ) -> None:
+    `psfs` is (patch, rows, columns), `noise` is σn², and `precision` is the real type to work in.
+    """
+
+    def __init__(self, psfs: np.ndarray, shape: tuple[int, ...], noise: float, precision: type) -> None:
         (rows, lines), (patches, taps, columns) = shape, psfs.shape
         self.width = fft.next_fast_len(lines + columns, real=True)
         patch_of = depth_weights(rows, patches, interpolate=False).argmax(axis=0)
-        self._factors = banded.factor(
-            _covariance(psfs, patch_of, self.width, noise_variance), np.dtype(precision)
-        )
+        self._factors = banded.factor(_covariance(psfs, patch_of, self.width, noise), precision)
 
         # Each patch is worked on in a window of depth that holds all its echoes.
         heights = np.bincount(patch_of)
@@ -34,22 +33,23 @@ class Cylinder:
         self._rows, self._kept = rows, self._own & (self._windows < rows)
         # Beyond the frame, only the scatterers near enough to matter.
         self._own &= (depths >= -(taps // 6)) & (depths < rows + taps // 6)
+        # Weights that fade each window into its neighbours, and sum to one.
         blend = ndimage.gaussian_filter1d(self._own.astype(precision), taps / 4)[..., None]
         self._blend = blend / np.maximum(self._cut(self._join(blend)), 1e-3)
         blurs = [Convolution(psf, (length, self.width), boundary="periodic", dtype=complex) for psf in psfs]
         transfers = np.array([blur.transfer[: length // 2 + 1] for blur in blurs])
-        self._conjugates = transfers.conj().astype(np.result_type(precision, np.complex64))
+        self._conjugates = banded.in_precision(transfers.conj(), precision)
 
         # If a patch's PSF held everywhere, Σ0⁻¹ would be one circulant matrix at each axial frequency.
-        kernels = banded.real_if_possible(fft.ifft(1 / (np.abs(transfers) ** 2 + noise_variance)))
+        kernels = banded.real_if_possible(fft.ifft(1 / (np.abs(transfers) ** 2 + noise)))
         offsets = np.arange(lines, self.width)[:, None] - np.arange(self.width)
         predictors, roots = [], []
         for kernel in kernels:
+            # Its block among the unseen lines is the inverse of their covariance, given the seen ones.
             sizes, vectors = np.linalg.eigh(kernel[:, offsets[:, lines:]])
             root = vectors / np.sqrt(np.abs(sizes))[:, None] @ vectors.conj().mT
-            dtype = np.result_type(precision, np.complex64) if np.iscomplexobj(root) else precision
-            predictors.append((-root @ root @ kernel[:, offsets[:, :lines]]).astype(dtype))
-            roots.append(root.astype(dtype))
+            predictors.append(banded.in_precision(-root @ root @ kernel[:, offsets[:, :lines]], precision))
+            roots.append(banded.in_precision(root, precision))
         self._predictors, self._roots = np.array(predictors), np.array(roots)
 
     def solve(self, seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -91,9 +91,8 @@ class Cylinder:
 
     def _cut(self, frames: np.ndarray) -> np.ndarray:
         """Each patch's window, as (..., patch, row, line)."""
-        return np.concatenate([frames, np.zeros_like(frames[..., :1, :])], axis=-2).take(
-            self._windows, axis=-2
-        )
+        padded = np.concatenate([frames, np.zeros_like(frames[..., :1, :])], axis=-2)
+        return padded.take(self._windows, axis=-2)
 
 
 def _filter(matrices: np.ndarray, windows: np.ndarray) -> np.ndarray:
@@ -103,7 +102,7 @@ def _filter(matrices: np.ndarray, windows: np.ndarray) -> np.ndarray:
     return fft.irfft(mixed[..., 0], windows.shape[-2], axis=-2)
 
 
-def _covariance(psfs: np.ndarray, patch_of: np.ndarray, width: int, noise_variance: float) -> np.ndarray:
+def _covariance(psfs: np.ndarray, patch_of: np.ndarray, width: int, noise: float) -> np.ndarray:
     """For each lateral frequency, Σ0 along depth, as (frequency, row, lag)."""
     rows, taps, spectra = len(patch_of), psfs.shape[1], fft.rfft(psfs, width)
     # in_patch[row, j, tap]: whether the scatterer that reaches this row through this tap is in patch j.
@@ -114,5 +113,5 @@ def _covariance(psfs: np.ndarray, patch_of: np.ndarray, width: int, noise_varian
         products = (spectra[:, lag:] * spectra[:, : taps - lag].conj()).reshape(-1, spectra.shape[-1])
         sums = in_patch[..., : taps - lag].reshape(rows, -1) @ np.ascontiguousarray(products).view(float)
         bands[..., lag] = sums.view(complex).T
-    bands[..., 0] += noise_variance
+    bands[..., 0] += noise
     return bands

@@ -15,6 +15,7 @@ from uslab.frame import check_choice, finite_array
 from uslab.linear import Convolution, wiener_response
 from uslab.observers.blocks import TooLarge, signed_cholesky, signed_eigenvalues, signed_gram, split
 from uslab.observers.chi_squares import forced_choice
+from uslab.observers.gaussians import Seed
 from uslab.observers.ideal import converged_filter, ideal_statistic, smith_wagner
 from uslab.observers.model import System, Task
 from uslab.observers.monte_carlo import two_afc
@@ -56,7 +57,7 @@ def performance(
     neglect: float | None = None,
     max_rows: int = 6000,
     pairs: int = 500,
-    rng: np.random.Generator | int | None = 0,
+    rng: Seed = 0,
     progress: bool = False,
 ) -> Performance:
     """The exact AUC and detectability of an observer, for any two variance maps.
@@ -90,17 +91,18 @@ def performance(
     if not isinstance(task, Task) or not isinstance(system, System):
         raise ValueError("performance takes a Task and then a System")
     blur = system.blur(task.shape)
-    power = np.abs(blur.transfer) ** 2
     noise_power = system.noise_variance if noise is None else _spectrum("noise", noise, blur)
     if np.iscomplexobj(noise_power) or np.min(noise_power) <= 0:
         raise ValueError("the noise power must be positive at every frequency")
-    response: np.ndarray | None
+    # From here on, an observer behind a stationary filter is that filter's response.
     if isinstance(observer, np.ndarray):
-        response = _spectrum("the observer's filter", observer, blur)
+        observer = _spectrum("the observer's filter", observer, blur)
+    elif observer == "bmode":
+        observer = np.ones_like(blur.power)
+    elif observer == "wiener":
+        observer = wiener_response(blur.transfer, noise_power)
     else:
         check_choice("observer", observer, OBSERVERS)
-        responses = {"bmode": np.ones_like(power), "wiener": wiener_response(blur.transfer, noise_power)}
-        response = responses.get(observer)
     if neglect is None:
         large = task.benign.size > 10_000 and np.logical_or(task.benign, task.malignant).sum() > 1000
         neglect = 3e-3 if large else 0.0
@@ -109,20 +111,16 @@ def performance(
     if not task.difference.any():
         return Performance(0.5, 0.0, 0.0)
 
-    if response is None:
+    if isinstance(observer, str):
         weights = _adaptive_weights(task, blur, noise_power, observer == "iwf", neglect, max_rows)
     else:
-        weights = _stationary_weights(task, blur, noise_power, response, neglect, max_rows)
+        weights = _stationary_weights(task, blur, noise_power, observer, neglect, max_rows)
     try:
         benign, malignant = map(np.concatenate, zip(*weights, strict=True))
     except TooLarge:
         if noise is not None:
-            raise ValueError(
-                "the lesion is too large for max_rows, and Monte Carlo needs white noise"
-            ) from None
-        return _simulated(
-            task, system, observer if response is None else response, pairs=pairs, rng=rng, progress=progress
-        )
+            raise ValueError("the lesion exceeds max_rows, and Monte Carlo needs white noise") from None
+        return _simulated(task, system, observer, pairs=pairs, rng=rng, progress=progress)
     return Performance(*forced_choice(benign, malignant), neglected=neglect)
 
 
@@ -153,10 +151,9 @@ def _adaptive_weights(
     task: Task, blur: Convolution, noise: np.ndarray | float, envelope: bool, neglect: float, limit: int
 ) -> Weights:
     """The ideal observer, or Smith-Wagner on the `envelope` of p; both follow from G = Hᵀ Σa⁻¹ H."""
-    power = np.abs(blur.transfer) ** 2
-    omega = blur.image(power / (power + noise))
+    omega = blur.image(blur.power / (blur.power + noise))
     brightest = 1 + max(task.benign.max(), task.malignant.max())
-    band = _band(blur, [power / (brightest * power + noise)], neglect)
+    band = _band(blur, [blur.power / (brightest * blur.power + noise)], neglect)
     precision = _precision(noise, neglect)
     maps = (task.average, task.difference)
     for block in split(maps, [omega], band, _tolerance(blur, noise, neglect), limit):

@@ -17,6 +17,7 @@ from uslab.frame import Frame, check_choice
 from uslab.observers import answers
 from uslab.observers.answers import PHASES, SIDES
 from uslab.observers.filters import IMAGES, envelope_image
+from uslab.observers.gaussians import Seed
 from uslab.observers.model import System, Task
 from uslab.observers.tasks import thesis_system, thesis_task
 
@@ -39,7 +40,7 @@ class Trial:
     malignant_side: str
 
 
-def render_pair(task: Task, system: System, image: str, *, rng: np.random.Generator | int | None) -> Frame:
+def render_pair(task: Task, system: System, image: str, *, rng: Seed) -> Frame:
     """A benign and a malignant image as they are shown: a stack of two, 300 pixels of 0.04 mm square, in dB.
 
     White is 10 dB above the background of both, and black 50 dB below white, so that brightness is no cue.
@@ -114,39 +115,31 @@ class Session:
         if not thesis_task(task, strength).difference.any():
             raise ValueError("at this strength the two lesions are the same")
         self.task, self.pulse, self.pairs, self.strength = task, pulse, pairs, strength
-        self.path = Path(folder) / "2afc_{}_task{}_{}.csv".format(
-            re.sub(r"\W", "-", self.observer), task, pulse
-        )
+        name = re.sub(r"\W", "-", self.observer)
+        self.path = Path(folder) / f"2afc_{name}_task{task}_{pulse}.csv"
         self._file = answers.AnswerFile(self.path)
         self.rows = self._file.rows
         self.seed = secrets.randbelow(10**9) if seed is None else seed
         if self.rows:
             self.seed = self.rows[0]["session"]
-            found = {
-                (row["observer"].casefold(), row["task"], row["pulse"], row["session"]) for row in self.rows
-            }
-            if found != {(self.observer.casefold(), task, pulse, self.seed)}:
-                raise ValueError(f"{self.path} holds answers of another session; choose another name")
+        ours = self.observer.casefold(), task, pulse, self.seed
+        if any((r["observer"].casefold(), r["task"], r["pulse"], r["session"]) != ours for r in self.rows):
+            raise ValueError(f"{self.path} holds answers of another session; choose another name")
 
     @property
     def trial(self) -> Trial | None:
         """The first trial without an answer, or None at the end."""
-        done = {(row["phase"], row["image"], row["case"]) for row in self.rows}
-        for phase, image, case in self._schedule():
-            if (phase, image, case) not in done:
-                rng = np.random.default_rng(
-                    [self.seed, PHASES.index(phase), case, 1 + [*IMAGES].index(image)]
-                )
-                # Three digits survive a spreadsheet.
-                return Trial(
-                    phase, image, float(f"{self._strength(phase):.3g}"), case, SIDES[rng.integers(2)]
-                )
-        return None
+        if not (unanswered := self._unanswered()):
+            return None
+        phase, image, case = unanswered[0]
+        rng = np.random.default_rng([self.seed, PHASES.index(phase), case, 1 + [*IMAGES].index(image)])
+        strength = float(f"{self._strength(phase):.3g}")  # three digits survive a spreadsheet
+        return Trial(phase, image, strength, case, SIDES[rng.integers(2)])
 
     @property
     def remaining(self) -> int:
         """How many answers are still to give."""
-        return len(set(self._schedule()) - {(row["phase"], row["image"], row["case"]) for row in self.rows})
+        return len(self._unanswered())
 
     def images(self, trial: Trial) -> Frame:
         """The left and the right image of a trial."""
@@ -180,16 +173,18 @@ class Session:
                 cases = (first + rng.permutation(BLOCK)).tolist()
                 yield from (("test", kinds[kind], case) for case in cases if case < self.pairs)
 
+    def _unanswered(self) -> list[tuple[str, str, int]]:
+        done = {(row["phase"], row["image"], row["case"]) for row in self.rows}
+        return [each for each in self._schedule() if each not in done]
+
     def _answered(self, phase: str) -> list[dict]:
         return [row for row in self.rows if row["phase"] == phase]
 
     def _strength(self, phase: str) -> float:
         easiest, before = EASIEST[self.task], self._answered(phase)
         if phase == "staircase" and before:
-            last = before[-1]
-            return min(
-                next_strength(last["strength"], last["chosen_side"] == last["malignant_side"]), easiest
-            )
+            correct = before[-1]["chosen_side"] == before[-1]["malignant_side"]
+            return min(next_strength(before[-1]["strength"], correct), easiest)
         if phase != "test":
             return easiest
         if before:

@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from uslab.devices import Array, namespace, to_device
+from uslab.frame import check_choice
 
+# What ``np.random.default_rng`` takes.
+Seed = np.random.Generator | int | None
 # A processor is fastest on what fits its cache, and a GPU on as much as it can get.
 _AT_ONCE = {"cpu": 2**14, "cuda": 2**24}
 
 
 def gaussian_pair(
-    shape: tuple[int, ...],
-    rng: np.random.Generator | int | None,
-    *,
-    dtype: DTypeLike = np.float64,
-    device: str = "cpu",
+    shape: tuple[int, ...], rng: Seed, *, dtype: DTypeLike = np.float64, device: str = "cpu"
 ) -> tuple[Array, Array]:
     """Two independent arrays of standard normal numbers. `dtype` and `device` change only their rounding.
 
@@ -29,16 +28,15 @@ def gaussian_pair(
     array([[1., 0.],
            [0., 1.]])
     """
+    check_choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
     seed = to_device(np.random.default_rng(rng).integers(2**64, size=1, dtype=np.uint64), device)
-    xp = namespace(seed)
-    pair = xp.empty((2, math.prod(shape)), dtype=getattr(xp, np.dtype(dtype).name), device=seed.device)
-    step = _AT_ONCE[device]
-    for start in range(0, pair.shape[1], step):
-        stop = min(start + step, pair.shape[1])
+    xp, size = namespace(seed), math.prod(shape)
+    pair = xp.empty((2, size), dtype=getattr(xp, np.dtype(dtype).name), device=seed.device)
+    for start in range(0, size, _AT_ONCE[device]):
+        stop = min(start + _AT_ONCE[device], size)
         words = splitmix(seed, start, stop)
-        high, low = (
-            xp.astype(xp.astype(bits, xp.int32), pair.dtype) for bits in (words >> 40, words & 0xFFFFFF)
-        )
+        # Single precision holds 24 bits exactly. Adding 1 keeps the logarithm's argument above zero.
+        high, low = xp.astype(words >> 40, pair.dtype), xp.astype(words & 0xFFFFFF, pair.dtype)
         radius, angle = xp.sqrt(-2 * xp.log((high + 1) * 2.0**-24)), low * (2 * np.pi * 2.0**-24)
         pair[0, start:stop], pair[1, start:stop] = radius * xp.cos(angle), radius * xp.sin(angle)
     return xp.reshape(pair[0, :], shape), xp.reshape(pair[1, :], shape)

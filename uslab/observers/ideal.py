@@ -6,12 +6,13 @@ are filtered there. Variance maps are NumPy arrays.
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
 from uslab import imaging
-from uslab.devices import beside, finite_in_place, namespace, numpy_dtype
-from uslab.frame import finite_array
+from uslab.devices import beside, finite_in_place, matched, namespace, numpy_dtype
+from uslab.frame import check_count, finite_array
 from uslab.linear import Convolution, Solution, conjugate_gradient, wiener_response
 from uslab.observers.model import System, Task, bounding_box
 
@@ -61,11 +62,10 @@ def power_series(rf: np.ndarray, variance_map: np.ndarray, system: System) -> It
     [1.0, 1.5, 1.75, 1.875]
     """
     total = term = wiener_filter(rf, system)
-    _check_grid(total, variance_map.shape[-2:])
-    weights = beside(total, -variance_map.astype(np.finfo(numpy_dtype(total)).dtype))
+    minus_s = -_checked_map(variance_map, total)
     while True:
         yield total
-        term = omega_filter(weights * term, system)
+        term = omega_filter(minus_s * term, system)
         total = total + term
 
 
@@ -87,18 +87,14 @@ def oracle_filter(
     array([[1., 3.]])
     """
     rf = finite_in_place("the RF data", rf)
-    dtype = numpy_dtype(rf)
-    weights = finite_array("the variance map", variance_map).astype(np.finfo(dtype).dtype, copy=False)
-    _check_grid(rf, weights.shape[-2:])
-    if weights.min() < -1:
-        raise ValueError(f"the variance map cannot be below -1; got {weights.min()}")
-    if not weights.any():
+    s = _checked_map(variance_map, rf)
+    if not np.any(variance_map):
         return Solution(wiener_filter(rf, system), True, np.zeros(1))
     # Solving the whitened system of 3.7 on spectra costs one pair of transforms a step.
-    blur, weights = system.blur(rf.shape, dtype), beside(rf, weights)
+    blur = system.blur(rf.shape, numpy_dtype(rf))
     whiten, to_data, to_object = (beside(rf, each) for each in _whitening(blur, system.noise_variance))
     solution = conjugate_gradient(
-        lambda v: v + to_data * blur.spectrum(weights * blur.image(to_object * v)),
+        lambda v: v + to_data * blur.spectrum(s * blur.image(to_object * v)),
         blur.spectrum(rf) * whiten,
         tolerance=tolerance,
         max_iterations=max_iterations,
@@ -117,15 +113,12 @@ def ideal_statistic(
     >>> float(ideal_statistic(np.array([[2.0]]), task, system).round(6))  # 4 (1/2 - 1/4)
     1.0
     """
-    if terms is None:
-        # Σ1⁻¹ - Σ2⁻¹ = Σ1⁻¹ H (S2 - S1) Hᵀ Σ2⁻¹, which needs no difference of two large numbers.
-        benign, malignant = (
-            converged_filter(rf, each, system, tolerance) for each in (task.benign, task.malignant)
-        )
-        return _weighted_sum(task.difference, benign * malignant)
-    if terms < 1:
-        raise ValueError(f"the series needs at least one term, not {terms}")
-    return next(total for count, total in enumerate(ideal_series(rf, task, system), 1) if count == terms)
+    if terms is not None:
+        check_count("terms", terms, 10**6)
+        return next(islice(ideal_series(rf, task, system), terms - 1, None))
+    # Σ1⁻¹ - Σ2⁻¹ = Σ1⁻¹ H (S2 - S1) Hᵀ Σ2⁻¹, which needs no difference of two large numbers.
+    p1, p2 = (converged_filter(rf, each, system, tolerance) for each in (task.benign, task.malignant))
+    return _weighted_sum(task.difference, p1 * p2)
 
 
 def ideal_series(rf: np.ndarray, task: Task, system: System) -> Iterator[np.ndarray]:
@@ -139,8 +132,8 @@ def ideal_series(rf: np.ndarray, task: Task, system: System) -> Iterator[np.ndar
     """
     u = wiener_filter(rf, system)
     series = (power_series(rf, each, system) for each in (task.benign, task.malignant))
-    for benign, malignant in zip(*series, strict=True):
-        yield _weighted_sum(task.malignant, u * malignant) - _weighted_sum(task.benign, u * benign)
+    for p1, p2 in zip(*series, strict=True):
+        yield _weighted_sum(task.malignant, u * p2) - _weighted_sum(task.benign, u * p1)
 
 
 def converged_filter(
@@ -149,9 +142,7 @@ def converged_filter(
     """The `oracle_filter`'s output, for callers that cannot pass on whether it converged."""
     solution = oracle_filter(rf, variance_map, system, tolerance=tolerance)
     if not solution.converged:
-        raise ValueError(
-            f"the filter did not converge: {system.snr_db:g} dB is too little noise for this map"
-        )
+        raise ValueError(f"the filter did not converge: {system.snr_db:g} dB is too little noise for this S")
     return solution.x
 
 
@@ -165,7 +156,7 @@ def _responses(blur: Convolution, noise_variance: float) -> tuple[np.ndarray, np
 @lru_cache(maxsize=16)
 def _whitening(blur: Convolution, noise_variance: float) -> tuple[np.ndarray, ...]:
     """The responses of Σ0^(-1/2), of K = Σ0^(-1/2) H (Nguyen 3.12), and of Kᵀ."""
-    deviation = np.sqrt(np.abs(blur.transfer) ** 2 + noise_variance)
+    deviation = np.sqrt(blur.power + noise_variance)
     # A half spectrum's inner columns stand for two frequencies each, and must count double in inner products.
     double = np.ones_like(deviation[0])
     if blur.is_real:
@@ -175,7 +166,18 @@ def _whitening(blur: Convolution, noise_variance: float) -> tuple[np.ndarray, ..
 
 def _weighted_sum(weights: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """Σ weights × frame for each frame, in double precision."""
+    if numpy_dtype(frames).kind == "c":
+        raise ValueError("the ideal observer reads real RF, not IQ")
     return namespace(frames).sum(beside(frames, weights) * frames, axis=(-2, -1))
+
+
+def _checked_map(variance_map: np.ndarray, rf: np.ndarray) -> np.ndarray:
+    """A map S, or a stack of them, in the precision of `rf` and on its device."""
+    s = finite_array("the variance map", variance_map)
+    _check_grid(rf, s.shape[-2:])
+    if s.min() < -1:
+        raise ValueError(f"the variance map cannot be below -1; got {s.min()}")
+    return matched(rf, s)
 
 
 def _check_grid(rf: np.ndarray, shape: tuple[int, ...]) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from uslab.devices import Array, beside, numpy_dtype
+from uslab.devices import Array, matched, numpy_dtype
 from uslab.frame import finite_array
 from uslab.linear import Convolution
-from uslab.observers.gaussians import gaussian_pair
+from uslab.observers.gaussians import Seed, gaussian_pair
 
 
 def check_variance_map(name: str, values: Any) -> np.ndarray:
@@ -28,11 +28,8 @@ def check_variance_map(name: str, values: Any) -> np.ndarray:
 
 def bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
     """The rows and the lines that hold all of `mask`; the whole grid if it is empty."""
-    rows, lines = (
-        slice(int(each.argmax()), int(each.size - each[::-1].argmax()))
-        for each in (np.asarray(mask.any(axis=axis)) for axis in (1, 0))
-    )
-    return rows, lines
+    rows, lines = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    return np.s_[rows[0] : rows[-1] + 1, lines[0] : lines[-1] + 1] if rows.size else np.s_[:, :]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +137,7 @@ class System:
         variance_map: np.ndarray,
         count: int,
         *,
-        rng: np.random.Generator | int | None = None,
+        rng: Seed = None,
         dtype: DTypeLike = np.float64,
         device: str = "cpu",
     ) -> np.ndarray:
@@ -157,9 +154,8 @@ class System:
 
     def echoes(self, variance_map: np.ndarray, tissue: Array, noise: Array) -> Array:
         """g = H √(1 + S) `tissue` + σn `noise`, for standard normal frames of one shape and type."""
-        dtype = numpy_dtype(tissue)
-        deviation = beside(tissue, np.sqrt(np.add(1.0, variance_map)).astype(dtype))
-        rf = self.blur(tissue.shape, dtype).forward(deviation * tissue)
+        deviation = matched(tissue, np.sqrt(np.add(1.0, variance_map)))
+        rf = self.blur(tissue.shape, numpy_dtype(tissue)).forward(deviation * tissue)
         rf += self.noise_variance**0.5 * noise
         return rf
 

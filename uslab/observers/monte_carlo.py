@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 
 from uslab.cluster import job
 from uslab.devices import check_device, namespace, to_device, to_host
+from uslab.observers.gaussians import Seed
 from uslab.observers.model import System, Task
 
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -92,10 +93,8 @@ class Trials:
     def roc(self) -> tuple[np.ndarray, np.ndarray]:
         """False and true positive rates, as the threshold falls."""
         thresholds = np.unique(np.r_[self.benign, self.malignant, np.inf])[::-1]
-        false, true = (
-            1 - np.searchsorted(np.sort(each), thresholds) / each.size
-            for each in (self.benign, self.malignant)
-        )
+        benign, malignant = np.sort(self.benign), np.sort(self.malignant)
+        false, true = (1 - each.searchsorted(thresholds) / each.size for each in (benign, malignant))
         return false, true
 
 
@@ -105,7 +104,7 @@ def responses(
     statistic: Statistic,
     *,
     count: int,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
     device: str = "cpu",
     progress: bool = False,
 ) -> np.ndarray:
@@ -138,7 +137,7 @@ def two_afc(
     statistics: Mapping[str, Statistic],
     *,
     pairs: int = 2000,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
     device: str = "cpu",
     progress: bool = False,
 ) -> dict[str, Trials]:
@@ -154,20 +153,20 @@ def two_afc(
     """
     if pairs < 2:
         raise ValueError(f"an interval needs at least 2 pairs, not {pairs}")
-    acquire = (
-        partial(system.acquire, dtype=np.float32, device=device) if isinstance(system, System) else system
-    )
+    if isinstance(system, System):
+        system = partial(system.acquire, dtype=np.float32, device=device)
 
     def score(rf: np.ndarray) -> np.ndarray:
         return np.column_stack([to_host(statistic(rf)) for statistic in statistics.values()])
 
     benign, malignant = (
-        responses(each, acquire, score, count=pairs, rng=seed, device=device, progress=progress)
+        responses(each, system, score, count=pairs, rng=seed, device=device, progress=progress)
         for each, seed in zip((task.benign, task.malignant), np.random.default_rng(rng).spawn(2), strict=True)
     )
     return {name: Trials(benign[:, i], malignant[:, i]) for i, name in enumerate(statistics)}
 
 
 def _share_below(others: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each of `values`, the share of `others` that is lower. A tie counts half."""
     ordered = np.sort(others)
     return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * others.size)

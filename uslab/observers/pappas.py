@@ -14,6 +14,8 @@ from scipy import ndimage
 
 from uslab.frame import finite_array
 
+# β of Nguyen 3.29, and how many block sizes there are, each twice the next.
+_SMOOTHNESS, _LEVELS = 1.2, 3
 _SMALLEST_WINDOW = 15
 _MAX_CYCLES = 30
 
@@ -27,18 +29,11 @@ class Segmentation:
     history: np.ndarray
 
 
-def segment(
-    image: ArrayLike,
-    *,
-    cell: tuple[int, int] = (1, 1),
-    smoothness: float = 1.2,
-    levels: int = 3,
-    smallest: int = 1,
-) -> Segmentation:
+def segment(image: ArrayLike, *, cell: tuple[int, int] = (1, 1), smallest: int = 1) -> Segmentation:
     """Split an image into a dark and a bright class, by the MAP rule of Nguyen 3.29.
 
-    The labels minimise Σ (y - μ)² / 2σ² + `smoothness` × (the number of unlike pairs among eight
-    neighbours). Each class has a mean μ that varies slowly over the image. Means and labels are updated in
+    The labels minimise Σ (y - μ)² / 2σ² + β × (the number of unlike pairs among eight neighbours), with
+    β = 1.2. Each class has a mean μ that varies slowly over the image. Means and labels are updated in
     turn, from coarse blocks to fine ones, starting from k-means. The classes share one variance,
     because the logarithm of speckle has the same at any brightness.
 
@@ -48,8 +43,6 @@ def segment(
         With additive noise, such as the logarithm of an envelope. Its gain and offset do not matter.
     cell : (rows, columns)
         The finest blocks. Make them about one speckle, so that neighbours are independent.
-    levels : int
-        How many block sizes, each twice the next.
     smallest : int
         A dark region of fewer blocks than this is made bright at the end, which Pappas does not do.
 
@@ -63,10 +56,10 @@ def segment(
     values = finite_array("the image", image)
     if values.ndim != 2 or np.iscomplexobj(values):
         raise ValueError(f"the image must be real and (axial, lateral), not {values.dtype} {values.shape}")
-    if min(*cell, levels) < 1 or not smoothness >= 0:
-        raise ValueError("cell and levels must be at least 1, and smoothness at least 0")
+    if min(cell) < 1:
+        raise ValueError(f"a cell is at least one pixel each way, not {cell}")
     pyramid = [_block_means(values, cell).astype(float)]
-    while len(pyramid) < levels and min(pyramid[-1].shape) >= 8:
+    while len(pyramid) < _LEVELS and min(pyramid[-1].shape) >= 8:
         pyramid.append(_block_means(pyramid[-1], (2, 2)))
 
     dark, history = _two_means(pyramid[-1]), []
@@ -76,7 +69,7 @@ def segment(
         window = max(blocks.shape) if blocks is pyramid[-1] else 2 * _SMALLEST_WINDOW
         for _ in range(_MAX_CYCLES):
             window = max(window // 2, _SMALLEST_WINDOW)
-            history.append(_relabel(dark, _evidence_for_dark(blocks, dark, window), smoothness))
+            history.append(_relabel(dark, _evidence_for_dark(blocks, dark, window), _SMOOTHNESS))
             # A few labels can flip for ever as the means follow them, so a few moves count as none.
             settled = window == _SMALLEST_WINDOW and history[-1] <= min(blocks.shape) / 10
             if settled:
@@ -91,6 +84,7 @@ def _block_means(image: np.ndarray, block: tuple[int, int]) -> np.ndarray:
     rows, columns = block
     if image.shape[0] % rows or image.shape[1] % columns:
         image = np.pad(image, [(0, -image.shape[0] % rows), (0, -image.shape[1] % columns)], "symmetric")
+    # For blocks this small, adding slices is quicker than a mean over short axes.
     bands = reduce(np.add, (image[i::rows] for i in range(rows)))
     return reduce(np.add, (bands[:, j::columns] for j in range(columns))) / (rows * columns)
 
@@ -149,27 +143,25 @@ def _compare_with_means(
     return squares / (rows * columns)
 
 
+@numba.njit(cache=True)
 def _relabel(dark: np.ndarray, evidence: np.ndarray, smoothness: float) -> int:
     """Iterated conditional modes, in place, until no label moves. Returns the number of moves."""
-    labels = np.zeros((dark.shape[0] + 2, dark.shape[1] + 2), np.int8)
-    labels[1:-1, 1:-1] = 2 * dark.view(np.int8) - 1
-    votes = labels[:-2] + labels[1:-1] + labels[2:]
-    labels[1:-1, 1:-1] = votes[:, :-2] + votes[:, 1:-1] + votes[:, 2:]
-    return _follow_votes(dark, evidence, float(smoothness), labels)
-
-
-@numba.njit(cache=True)
-def _follow_votes(dark: np.ndarray, evidence: np.ndarray, smoothness: float, votes: np.ndarray) -> int:
-    """`votes` has a border of one, and counts the dark sites less the bright in each site's 3 x 3 block."""
+    rows, columns = dark.shape
+    # Dark is 1 and bright is -1. The border of zeros has no vote.
+    labels = np.zeros((rows + 2, columns + 2), np.int8)
+    for i in range(rows):
+        for j in range(columns):
+            labels[i + 1, j + 1] = 2 * dark[i, j] - 1
     moves, before = 0, -1
     while moves != before:
         before = moves
-        for i in range(dark.shape[0]):
-            for j in range(dark.shape[1]):
-                own = 2 * dark[i, j] - 1
-                if own * (evidence[i, j] + smoothness * (votes[i + 1, j + 1] - own)) < 0:
-                    dark[i, j] = own < 0
+        for i in range(rows):
+            for j in range(columns):
+                own = labels[i + 1, j + 1]
+                votes = -own
+                for k in range(9):
+                    votes += labels[i + k // 3, j + k % 3]
+                if own * (evidence[i, j] + smoothness * votes) < 0:
+                    labels[i + 1, j + 1], dark[i, j] = -own, own < 0
                     moves += 1
-                    for k in range(9):
-                        votes[i + k // 3, j + k % 3] -= 2 * own
     return moves

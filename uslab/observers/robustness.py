@@ -12,9 +12,13 @@ from scipy import fft
 from uslab import acoustics
 from uslab.frame import SOUND_SPEED
 from uslab.linear import wiener_response
-from uslab.observers.gaussians import gaussian_pair
-from uslab.observers.model import System
+from uslab.observers.gaussians import Seed, gaussian_pair
+from uslab.observers.model import System, check_variance_map
 from uslab.observers.tasks import SPACING
+
+_PSF_SHAPE = (81, 25)
+# The interference's variance relative to the background's echoes, and its width at half power in Hz.
+_INTERFERENCE_DB, _INTERFERENCE_WIDTH = -15.0, 1e6
 
 
 def lump_spectrum(shape: tuple[int, ...], width: float) -> np.ndarray:
@@ -36,7 +40,7 @@ def series_bound(system: System, shape: tuple[int, ...], lumps: np.ndarray | flo
     >>> series_bound(System([[1.0]], snr_db=0), (4, 4), lumps=2.0)
     0.25
     """
-    power = np.abs(system.blur(shape).transfer) ** 2
+    power = system.blur(shape).power
     return float(np.max(power / (power * (1 + lumps) + system.noise_variance)))
 
 
@@ -48,7 +52,7 @@ def acquire_lumpy(
     width: float,
     level: float,
     modulate: bool,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
 ) -> np.ndarray:
     """Like `System.acquire`, with a new lumpy background β of standard deviation `level` in each frame.
 
@@ -59,18 +63,16 @@ def acquire_lumpy(
     >>> acquire_lumpy(np.zeros((200, 200)), 5, rng=0, **options).var().round().item()  # 1 + 2²
     5.0
     """
-    shape = variance_map.shape
+    shape = check_variance_map("the variance map", variance_map).shape
     rng, blur = np.random.default_rng(rng), system.blur(shape, np.float32)
     (tissue, noise), (white, _) = (gaussian_pair((count, *shape), rng, dtype=np.float32) for _ in range(2))
     lumps = blur.filter(white, level * np.sqrt(lump_spectrum(shape, width), dtype=np.float32))
-    tissue *= np.sqrt(1 + variance_map, dtype=np.float32)
+    tissue *= np.sqrt(np.add(1, variance_map), dtype=np.float32)
     tissue = tissue * 10 ** (lumps / 20) if modulate else tissue + lumps
     return blur.forward(tissue) + system.noise_variance**0.5 * noise
 
 
-def depth_psfs(
-    rows: int, patches: int, *, probe: acoustics.Probe = acoustics.VF10_5, shape: tuple[int, int] = (81, 25)
-) -> np.ndarray:
+def depth_psfs(rows: int, patches: int, *, probe: acoustics.Probe = acoustics.VF10_5) -> np.ndarray:
     """PSFs of equal patches of a frame centred on the focus, each as strong as a point's echo from there.
 
     The frame has so many `rows` of the RF grid. The result is (patch, rows, columns), shallowest first.
@@ -78,19 +80,15 @@ def depth_psfs(
     >>> int(np.linalg.norm(depth_psfs(640, 3), axis=(1, 2)).argmax())  # the middle patch holds the focus
     1
     """
-    psfs = []
+    psfs, lateral = [], (np.arange(_PSF_SHAPE[1]) - _PSF_SHAPE[1] // 2) * SPACING[1]
     for depth in probe.focus + (np.arange(patches) - (patches - 1) / 2) * rows * SPACING[0] / patches:
-        frequencies, spectra = acoustics.echoes(
-            probe, depth, (np.arange(shape[1]) - shape[1] // 2) * SPACING[1]
-        )
+        frequencies, spectra = acoustics.echoes(probe, depth, lateral)
         strength = np.linalg.norm(spectra) / np.sqrt(frequencies[1] - frequencies[0])  # Parseval
-        psfs.append(strength * acoustics.psf(probe, SPACING, depth=depth, shape=shape))
+        psfs.append(strength * acoustics.psf(probe, SPACING, depth=depth, shape=_PSF_SHAPE))
     return np.array(psfs)
 
 
-def mistaken_psf(
-    *, focus: float = 0.0, frequency: float = 0.0, steering: float = 0.0, shape: tuple[int, int] = (81, 25)
-) -> np.ndarray:
+def mistaken_psf(*, focus: float = 0.0, frequency: float = 0.0, steering: float = 0.0) -> np.ndarray:
     """The VF10-5's PSF as someone would assume it who had the system slightly wrong.
 
     It is taken `focus` metres beyond the focus, with the centre frequency off by the fraction `frequency`,
@@ -100,14 +98,13 @@ def mistaken_psf(
     >>> np.allclose(mistaken_psf(steering=0.1)[:, ::-1], mistaken_psf(steering=-0.1))
     True
     """
-    true = acoustics.VF10_5
+    true, (rows, columns) = acoustics.VF10_5, _PSF_SHAPE
     probe = replace(true, center_frequency=true.center_frequency * (1 + frequency), steering=steering)
-    psf = acoustics.psf(
-        probe, (SPACING[0], SPACING[1] * np.cos(steering)), depth=true.focus + focus, shape=shape
-    )
-    delays = (shape[1] // 2 - np.arange(shape[1])) * SPACING[1] * np.sin(steering) / SPACING[0]
-    ramp = np.exp(-2j * np.pi * np.outer(fft.rfftfreq(2 * shape[0]), delays))
-    return fft.irfft(fft.rfft(psf, 2 * shape[0], axis=0) * ramp, axis=0)[: shape[0]]
+    spacing = SPACING[0], SPACING[1] * np.cos(steering)
+    psf = acoustics.psf(probe, spacing, depth=true.focus + focus, shape=_PSF_SHAPE)
+    delays = (columns // 2 - np.arange(columns)) * SPACING[1] * np.sin(steering) / SPACING[0]
+    ramp = np.exp(-2j * np.pi * np.outer(fft.rfftfreq(2 * rows), delays))
+    return fft.irfft(fft.rfft(psf, 2 * rows, axis=0) * ramp, axis=0)[:rows]
 
 
 def assumed_filter(assumed: System, shape: tuple[int, ...]) -> np.ndarray:
@@ -119,26 +116,18 @@ def assumed_filter(assumed: System, shape: tuple[int, ...]) -> np.ndarray:
     return wiener_response(assumed.blur(shape).transfer, assumed.noise_variance)
 
 
-def interference_spectrum(
-    system: System,
-    shape: tuple[int, ...],
-    frequency: float,
-    *,
-    power_db: float = -15.0,
-    bandwidth: float = 1e6,
-) -> np.ndarray:
+def interference_spectrum(system: System, shape: tuple[int, ...], frequency: float) -> np.ndarray:
     """The system's white noise plus noise that is correlated along each line.
 
-    The addition fills a Gaussian band, `bandwidth` Hz wide at half power, about `frequency`. Its variance
-    is `power_db` relative to the background's echoes.
+    The addition fills a Gaussian band, 1 MHz wide at half power, about `frequency` Hz. Its variance is
+    15 dB below the background's echoes.
 
-    >>> float(interference_spectrum(System([[1.0]], 10), (64, 4), 8e6, power_db=0).mean().round(6))
-    1.1
+    >>> float(interference_spectrum(System([[1.0]], 10), (64, 4), 8e6).mean().round(4))  # 0.1 + 10^-1.5
+    0.1316
     """
     axial = np.abs(fft.fftfreq(shape[0], 2 * SPACING[0] / SOUND_SPEED))
-    if not 0 <= frequency <= axial.max() or not bandwidth >= axial[1]:
+    if not 0 <= frequency <= axial.max() or axial[1] > _INTERFERENCE_WIDTH:
         raise ValueError(f"this grid holds 0 to {axial.max():.3g} Hz, in steps of {axial[1]:.3g} Hz")
-    band = 0.5 ** ((2 * (axial - frequency) / bandwidth) ** 2)
-    return system.noise_variance + np.outer(
-        10 ** (power_db / 10) * band / band.mean(), np.ones(shape[1] // 2 + 1)
-    )
+    band = 0.5 ** ((2 * (axial - frequency) / _INTERFERENCE_WIDTH) ** 2)
+    band = 10 ** (_INTERFERENCE_DB / 10) * band / band.mean()
+    return system.noise_variance + np.outer(band, np.ones(shape[1] // 2 + 1))

@@ -11,7 +11,7 @@ from uslab.frame import finite_array
 from uslab.linear import DepthVaryingBlur, Solution, conjugate_gradient, depth_weights
 from uslab.observers.cylinder import Cylinder
 from uslab.observers.filters import Filtered, adapt, check_frames, estimate_deviation
-from uslab.observers.gaussians import gaussian_pair
+from uslab.observers.gaussians import Seed, gaussian_pair
 from uslab.observers.model import System, check_variance_map
 
 
@@ -47,12 +47,7 @@ class ShiftVariantSystem:
         self._cylinders: dict[type, Cylinder] = {}
 
     def acquire(
-        self,
-        variance_map: np.ndarray,
-        count: int,
-        *,
-        rng: np.random.Generator | int | None = None,
-        dtype: DTypeLike = np.float64,
+        self, variance_map: np.ndarray, count: int, *, rng: Seed = None, dtype: DTypeLike = np.float64
     ) -> np.ndarray:
         """Draw `count` RF frames of tissue with variance 1 + S inside the frame, and 1 outside."""
         blur = self._single if np.dtype(dtype) == np.float32 else self.blur
@@ -83,15 +78,16 @@ class ShiftVariantSystem:
         if max_iterations:
             # At the expected values, Σ0⁻¹ g vanishes on the unseen lines. With the correction written B w,
             # the system is near the identity, and its residual is on the scale of the image's error.
-            def residual(white: np.ndarray) -> np.ndarray:
+            def apply(white: np.ndarray) -> np.ndarray:
                 change = cylinder.solve(np.zeros_like(seen), cylinder.colour(white))
                 return cylinder.colour_adjoint(change[..., lines:])
 
-            first = -cylinder.colour_adjoint(whitened[..., lines:])
-            echo, error = (np.linalg.norm(each, axis=(-2, -1)) for each in (seen, first))
+            residual = -cylinder.colour_adjoint(whitened[..., lines:])
+            echo, error = (np.linalg.norm(each, axis=(-2, -1)) for each in (seen, residual))
             tissue = echo / np.sqrt(np.sum(self.psfs**2) / len(self.psfs) + self.focal.noise_variance)
+            # By how much the worst frame's error must fall.
             reduction = tolerance / max(np.max(error / np.where(tissue, tissue, 1)), tolerance)
-            step = conjugate_gradient(residual, first, tolerance=reduction, max_iterations=max_iterations)
+            step = conjugate_gradient(apply, residual, tolerance=reduction, max_iterations=max_iterations)
             whitened = cylinder.solve(seen, unseen + cylinder.colour(step.x))
         image = cylinder.adjoint(whitened[..., :lines]).astype(frames.dtype)
         return Solution(gain * image, step.converged, step.history)
@@ -121,6 +117,6 @@ class ShiftVariantSystem:
 
     @cached_property
     def _single(self) -> DepthVaryingBlur:
-        return DepthVaryingBlur(
-            self.psfs.astype(np.float32), self.shape, interpolate=False, varies_with="scatterer"
-        )
+        """`blur` in single precision."""
+        psfs = self.psfs.astype(np.float32)
+        return DepthVaryingBlur(psfs, self.shape, interpolate=False, varies_with="scatterer")

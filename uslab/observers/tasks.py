@@ -111,6 +111,7 @@ def _pixel_means(
     spacing: tuple[float, float],
 ) -> np.ndarray:
     """The mean over each pixel of profile(|z|, |x|), which is 0 beyond `reach` metres from the centre."""
+    # Only one quarter of the lesion's box is evaluated, on finer columns; it is then mirrored and padded.
     margins = [max(0, int(n / 2 - reach / step) - 2) for n, step in zip(shape, spacing, strict=True)]
     rows, columns = np.subtract(shape, np.multiply(2, margins))
     z = ((rows - 1) / 2 - np.arange((rows + 1) // 2)[:, None]) * spacing[0]
@@ -157,12 +158,8 @@ def task_from_masks(
     >>> task_from_masks([[True, False]], [[True, True]], darkness=0.5).difference
     array([[ 0. , -0.5]])
     """
-    maps = []
-    for name, mask, depth in zip(
-        ("benign", "malignant"), (benign, malignant), np.broadcast_to(darkness, 2), strict=True
-    ):
-        cover = finite_array(f"the {name} mask", mask)
-        if cover.min() < 0 or cover.max() > 1:
-            raise ValueError(f"the {name} mask must lie between 0 and 1; for a label image pass `mask > 0`")
-        maps.append(0 - depth * cover)
-    return Task(maps[0], maps[1], spacing)
+    covers = finite_array("the benign mask", benign), finite_array("the malignant mask", malignant)
+    if any(each.min() < 0 or each.max() > 1 for each in covers):
+        raise ValueError("a mask must lie between 0 and 1; for a label image pass `mask > 0`")
+    depths = np.broadcast_to(darkness, 2)
+    return Task(0 - depths[0] * covers[0], 0 - depths[1] * covers[1], spacing)  # 0 - x leaves no -0.0
