@@ -4,7 +4,7 @@ import pytest
 from matplotlib.axes import Axes
 
 from uslab import Frame
-from uslab.plots import classification, hearts, restoration, style
+from uslab.plots import classification, hearts, level_sets, restoration, style
 
 RNG = np.random.default_rng(0)
 ECHO = Frame(RNG.rayleigh(size=(31, 12)), "envelope", (1e-4, 3e-4), origin=(0.02, -1e-3))
@@ -35,7 +35,7 @@ def test_pixels_walls_and_levels_share_their_place_in_millimetres():
     dot[10, 4] = True
     image = style.show_frame(ax, ECHO)
     hearts.show_walls(ax, ECHO, {"reference": dot}, [(10, 4)])
-    style.show_zero_level(ax, ECHO, 0.5 - dot)
+    level_sets.show_levels(ax, ECHO, {"start": 0.5 - dot})
     assert np.allclose(image.get_extent(), (-1.15, 2.45, 23.05, 19.95)) and ax.get_aspect() == 1
     for line in ax.lines:
         points = line.get_xydata()

@@ -34,8 +34,10 @@ def test_six_clicks_draw_contours_and_scores(heart):
 def test_one_click_the_buttons_and_a_bare_frame(heart):
     controls, status, canvas = click_explorer([heart, heart.frame], "echo").children
     image, count, _, simulate, clear = controls.children
+    said = []
+    status.observe(lambda change: said.append(change.new.split()[0]), "value")
     simulate.click()
-    assert status.value.startswith("Dice")
+    assert said == ["Computing…", "Dice"]
     clear.click()
     assert status.value.startswith("Click 1")
     image.value, count.value = 1, 1

@@ -22,17 +22,15 @@ def centred(psf: np.ndarray, spacing: tuple[float, float], depth: float) -> Fram
     return Frame(psf, "iq" if np.iscomplexobj(psf) else "rf", spacing, origin=(depth + top, left))
 
 
-def frames(panels: Mapping[str, Frame], *, height: float = 3.2, dynamic_range: float = 50.0) -> Figure:
+def frames(panels: Mapping[str, Frame], *, height: float) -> Figure:
     """Titled frames of any geometry as B-mode images, `height` inches tall, each in dB below its own peak.
 
-    >>> frames({"a": Frame(np.eye(4), "envelope"), "b": Frame(np.eye(4), "rf")}).axes[1].get_title()
+    >>> frames({"a": Frame(np.eye(4), "envelope"), "b": Frame(np.eye(4), "rf")}, height=2).axes[1].get_title()
     'b'
     """
     widths = [1 / (style.proportion(frame) or 1.1) for frame in panels.values()]
     figure, axes = style.subplots(1, len(panels), height=height, width_ratios=widths)
-    for ax, (title, frame) in zip(axes, panels.items(), strict=True):
-        style.show_frame(ax, frame, title=title, dynamic_range=dynamic_range, colorbar=ax is axes[-1])
-        ax.set_ylabel(ax.get_ylabel() if ax is axes[0] else "")
+    style.show_frames(axes, panels)
     return figure
 
 
@@ -131,8 +129,8 @@ def pulses(
 def blur_models(images: Mapping[str, Frame], errors: pd.DataFrame) -> Figure:
     """B-mode images, and the error of each model of the blur against the length of a segment in mm."""
     figure, axes = style.subplots(1, len(images) + 1, height=3.4, width_ratios=[1] * len(images) + [1.7])
-    for ax, (title, frame) in zip(axes, images.items(), strict=False):
-        style.show_frame(ax, frame, title=title, dynamic_range=40, colorbar=ax is axes[-2])
+    style.show_frames(axes[:-1], images, 40)
+    for ax in axes[:-1]:
         ax.label_outer()
     for (name, error), line in zip(errors.items(), ("o-", "s-", "o--", "s--"), strict=True):
         axes[-1].loglog(errors.index, error, line, markersize=4, label=name)

@@ -20,14 +20,14 @@ PERCENT = [f"{100 * share:g} %" for share in CONCENTRATIONS]
 _SHAPE = "GGD shape ξ of the RF"
 
 
-def frames(titled: Mapping[str, Frame], *, lines: int = 29) -> Figure:
-    """The first `lines` of a few frames side by side, each in dB below its own peak.
+def frames(titled: Mapping[str, Frame]) -> Figure:
+    """The first 29 lines of a few frames side by side, each in dB below its own peak.
 
     >>> frames({"1 %": Frame(np.ones((9, 40)), "envelope")}).axes[0].images[0].get_size()
     (9, 29)
     """
     parts = [
-        (title, imaging.bmode(frame.replace(data=frame.data[:, :lines]))) for title, frame in titled.items()
+        (title, imaging.bmode(frame.replace(data=frame.data[:, :29]))) for title, frame in titled.items()
     ]
     figure, axes = style.image_grid(parts[0][1], len(parts))
     style.show_maps(axes, parts, "dB", clim=(-40, 0))
@@ -37,8 +37,8 @@ def frames(titled: Mapping[str, Frame], *, lines: int = 29) -> Figure:
 def errors_by_task(measured: pd.DataFrame, published: pd.DataFrame) -> Figure:
     """Error against the number of classes; both tables have a row a task and a column a method."""
     figure, axes = style.subplots(1, 2, sharey=True)
-    for ax, (title, table) in zip(
-        axes, {"Published": published, "Simulated phantoms": measured}.items(), strict=True
+    for ax, title, table in zip(
+        axes, ("Published", "Simulated phantoms"), (published, measured), strict=True
     ):
         style.show_curves(ax, table, NAMES, title=title, xlabel="number of classes", xticks=table.index)
     axes[0].set(ylabel="classification error", ylim=(0, None))
@@ -63,28 +63,27 @@ def show_plane(
     for number, place in enumerate(classes):
         cloud = points[owners == number].T
         ax.plot(*cloud, style.MARKERS[place], color=colors[number], ms=3.5, label=PERCENT[place])
-    margin = 0.06 * np.ptp(points, axis=0)
-    (left, bottom), (right, top) = corners = points.min(axis=0) - margin, points.max(axis=0) + margin
-    answers = _answers(lambda places: classifier.svm.predict(places[:, :dimensions]), *corners)
-    tints = (0.8 + 0.2 * to_rgba_array(colors))[answers]
-    borders = (answers[1:, 1:] != answers[:-1, 1:]) | (answers[1:, 1:] != answers[1:, :-1])
-    tints[1:, 1:][borders, :3] = 0.6
-    picture = (255 * tints.swapaxes(0, 1)).astype(np.uint8)
-    ax.imshow(
-        picture, extent=(left, right, bottom, top), origin="lower", aspect="auto", interpolation="nearest"
-    )
+    _show_answers(ax, lambda places: classifier.svm.predict(places[:, :dimensions]), points, colors)
     error = float(wrong[tested].mean())
-    ax.set(
-        title=f"{title}: error {error:.2f}",
-        xlabel="first discriminant",
-        xlim=(left, right),
-        ylim=(bottom, top),
-    )
-    ax.set_ylabel("test region" if dimensions == 1 else "second discriminant")
+    ylabel = "test region" if dimensions == 1 else "second discriminant"
+    ax.set(title=f"{title}: error {error:.2f}", xlabel="first discriminant", ylabel=ylabel)
     return error
 
 
-def _answers(predict: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray) -> np.ndarray:
+def _show_answers(ax: Axes, predict: Callable, points: np.ndarray, colors: Sequence[str]) -> None:
+    """Tint the box around (x, y) `points` by the class that `predict` gives, with grey between classes."""
+    margin = 0.06 * np.ptp(points, axis=0)
+    (left, bottom), (right, top) = corners = points.min(axis=0) - margin, points.max(axis=0) + margin
+    answers = _answers(predict, *corners).T
+    tints = (0.8 + 0.2 * to_rgba_array(colors))[answers]
+    borders = (answers[1:, 1:] != answers[:-1, 1:]) | (answers[1:, 1:] != answers[1:, :-1])
+    tints[1:, 1:][borders, :3] = 0.6
+    picture, extent = (255 * tints).astype(np.uint8), (left, right, bottom, top)
+    ax.imshow(picture, extent=extent, origin="lower", aspect="auto", interpolation="nearest")
+    ax.set(xlim=(left, right), ylim=(bottom, top))
+
+
+def _answers(predict: Callable, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The class at each point of a box. A coarse grid is refined, and asked again only near its borders."""
     answers = np.full((16, 8), -1)
     for _ in range(4):

@@ -26,7 +26,7 @@ _SPARE_COLORS = (style.RED, style.PINK, style.ORANGE, style.BLUE)
 def show_heart(ax: Axes, frame: Frame, around: np.ndarray | None = None, reach: float = 0.7) -> None:
     """Draw a frame, whole or to `reach` times the size of the (row, column) points `around`, each way."""
     image = style.show_frame(ax, frame, colorbar=False)
-    origin, step = style.axes_units(frame)
+    step = style.axes_units(frame)[1]
     if frame.kind == "image" and frame.spacing is not None:  # no probe, so no depth
         ax.set(xlabel="across (mm)", ylabel="down (mm)")
     corners = np.array([(-0.5, -0.5), np.subtract(frame.shape, 0.5)])
@@ -37,7 +37,7 @@ def show_heart(ax: Axes, frame: Frame, around: np.ndarray | None = None, reach: 
         if frame.kind == "image":  # bright fat elsewhere would leave the heart dark
             (top, left), (bottom, right) = np.ceil(corners).astype(int)
             image.set_clim(*np.percentile(frame.data[top : bottom + 1, left : right + 1], [0, 99.5]))
-    down, across = (origin + step * corners).T
+    across, down = style.place(frame, corners)
     ax.set(xlim=across, ylim=down[::-1])
 
 
@@ -47,37 +47,24 @@ def show_walls(ax: Axes, frame: Frame, walls: Mapping[str, Any], points: Any = N
     A wall is a boolean mask, a contour, an object with both contours, or a list of those. A radial
     segmentation is shaded to two standard deviations.
     """
-    origin, step = style.axes_units(frame)
-
-    def placed(pixels: np.ndarray, closed: bool = True) -> np.ndarray:
-        return (origin + step * np.concatenate([pixels, pixels[: int(closed)]])).T[::-1]
-
     for number, (name, wall) in enumerate(walls.items()):
-        look = wall_look(name, number)
-        contours = _contours(wall)
-        # Gaps of NaN make one line of all the contours, which is quicker to draw.
-        line = np.hstack([np.c_[placed(contour), [np.nan, np.nan]] for contour in contours] or [[[], []]])
-        ax.plot(*line, **look, **style.OUTLINED)
+        look, contours = wall_look(name, number), _contours(wall)
+        style.show_contours(ax, frame, map(_closed, contours), **look)
         if isinstance(wall, Segmentation) and wall.band is not None:
-            outward = ring.directions(ring.ANGLES) / step
+            outward = ring.directions(ring.ANGLES) / style.axes_units(frame)[1]
             outward /= np.hypot(*outward.T)[:, None]
             for contour, band in zip(contours, 2 * wall.band[..., None] * outward, strict=True):
-                edge = np.hstack([placed(contour + band), placed(contour - band)[:, ::-1]])
-                ax.fill(*edge, color=look["color"], alpha=0.3, lw=0)
+                edge = np.r_[_closed(contour + band), _closed(contour - band)[::-1]]
+                ax.fill(*style.place(frame, edge), color=look["color"], alpha=0.3, lw=0)
     if points is not None and len(points):
-        ax.plot(*placed(np.array(points), False), "o", ms=4.5, mfc="white", mec="black", label="clicks")
+        ax.plot(*style.place(frame, points), "o", ms=4.5, mfc="white", mec="black", label="clicks")
 
 
 def wall_look(name: str, number: int = 0) -> dict[str, Any]:
     """The colour, dashes and label of a named contour. Unknown names take their colour from `number`."""
-    color = style.COLORS.get(
-        "reference" if name == "truth" else name, _SPARE_COLORS[number % len(_SPARE_COLORS)]
-    )
-    return {
-        "color": color,
-        "linestyle": "--" if name == "start" else "-",
-        "label": style.NAMES.get(name, name),
-    }
+    spare = _SPARE_COLORS[number % len(_SPARE_COLORS)]
+    color = style.COLORS.get("reference" if name == "truth" else name, spare)
+    return {"color": color, "ls": "--" if name == "start" else "-", "label": style.NAMES.get(name, name)}
 
 
 def show_key(ax: Axes) -> None:
@@ -104,9 +91,8 @@ def gallery(panels: Sequence[tuple[str, Frame, Mapping[str, Any], Any]], *, colu
     rows = -(-len(panels) // columns)
     figure, axes = style.subplots(rows, columns, height=min(9 / columns, 4.2) + 0.2 / rows, squeeze=False)
     for ax, (title, frame, walls, points) in zip(axes.flat, panels, strict=False):
-        show_heart(
-            ax, frame, _extent(wall for each in panels if each[1] is frame for wall in each[2].values())
-        )
+        on_this_frame = [wall for _, other, drawn, _ in panels if other is frame for wall in drawn.values()]
+        show_heart(ax, frame, _extent(on_this_frame))
         show_walls(ax, frame, walls, points)
         ax.set_title(title, size=9)
     for ax in axes.flat[len(panels) :]:
@@ -168,7 +154,7 @@ def against_start(studies: Mapping[str, pd.DataFrame], variants: Sequence[str]) 
         dice = rows.pivot_table(index="case", columns="variant", values="dice")
         ax.axline((1, 1), slope=1, color=style.GREY, lw=1, label="no change")
         for name, marker in zip(variants, style.MARKERS, strict=False):
-            ax.plot(dice["start"], dice[name], ms=5, marker=marker, **wall_look(name) | {"linestyle": ""})
+            ax.plot(dice["start"], dice[name], ms=5, marker=marker, **wall_look(name) | {"ls": ""})
         limits = (dice[["start", *variants]].min().min() - 0.05, 1)
         ax.set(title=title, xlabel="Dice of the start", ylabel="Dice of the result", xlim=limits, ylim=limits)
         ax.set_aspect("equal")
@@ -181,6 +167,10 @@ def sweep(dice: pd.DataFrame, xlabel: str) -> Figure:
     labels = {"xlabel": xlabel, "ylabel": "Dice of the wall"}
     groups = dice.groupby(level=0, sort=False)
     return style.curves(*((table.droplevel(0), {"title": title, **labels}) for title, table in groups))
+
+
+def _closed(contour: np.ndarray) -> np.ndarray:
+    return np.r_[contour, contour[:1]]
 
 
 def _extent(walls: Iterable[Any]) -> np.ndarray | None:

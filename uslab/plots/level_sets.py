@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from skimage.measure import find_contours
 
 from uslab.frame import Frame
 from uslab.plots import hearts, style
@@ -18,7 +19,7 @@ from uslab.segmentation.priors import Annulus
 def show_levels(ax: Axes, frame: Frame, levels: Mapping[str, np.ndarray]) -> None:
     """Draw the zero level of each named φ over the picture of a frame."""
     for name, phi in levels.items():
-        style.show_zero_level(ax, frame, phi, **hearts.wall_look(name))
+        style.show_contours(ax, frame, find_contours(phi, 0), **hearts.wall_look(name))
 
 
 def panels(shown: Mapping[str, tuple[Frame, Mapping[str, np.ndarray]]], *, rows: int = 1) -> Figure:
@@ -162,10 +163,8 @@ def show_evolution(
     right.plot(CYCLE * np.arange(1, len(found.history) + 1), found.history, color=style.BLACK)
     right.axvline(cycle * CYCLE, color=style.GREY, lw=1)
     # Round limits change seldom, so that runs can be compared by eye.
-    steps, speed = (
-        100 * (CYCLE * len(found.history) // 100 + 1),
-        0.2 * (max(found.history, default=0) // 0.2 + 1),
-    )
+    steps = 100 * (CYCLE * len(found.history) // 100 + 1)
+    speed = 0.2 * (max(found.history, default=0) // 0.2 + 1)
     right.set(xlabel="step", ylabel="mean speed (px a step)", xlim=(0, steps), ylim=(0, speed))
     right.set_title("converged" if found.converged else "not converged")
     right.legend(*left.get_legend_handles_labels(), loc="upper right")

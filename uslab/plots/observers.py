@@ -63,16 +63,18 @@ def envelopes(images: Mapping[str, np.ndarray]) -> Figure:
 
 def show_envelopes(axes: Iterable[Axes], images: Mapping[str, np.ndarray]) -> None:
     """The panels of `envelopes`, row by row."""
-    pairs = [(name, _grid(pair, "envelope"), np.median(pair)) for name, pair in images.items()]
-    benign = [(f"{name}\nbenign", pair.replace(data=pair.data[0]), median) for name, pair, median in pairs]
-    malignant = [("malignant", pair.replace(data=pair.data[1]), median) for _, pair, median in pairs]
+    benign, malignant = [], []
+    for name, pair in images.items():
+        median = np.median(pair)
+        benign.append((f"{name}\nbenign", _grid(pair[0], "envelope"), median))
+        malignant.append(("malignant", _grid(pair[1], "envelope"), median))
     show_levels(axes, benign + malignant)
 
 
-def show_levels(axes: Iterable[Axes], panels: Iterable[tuple[str, Frame, float]], bar: bool = True) -> None:
+def show_levels(axes: Iterable[Axes], panels: Iterable[tuple[str, Frame, float]]) -> None:
     """Each (title, envelope, median) in dB about that median, on the one scale of the observers' images."""
     levels = [(title, imaging.bmode(frame, reference=median or None)) for title, frame, median in panels]
-    style.show_maps(axes, levels, "dB re median", clim=(-30, 20), bar=bar)
+    style.show_maps(axes, levels, "dB re median", clim=(-30, 20))
 
 
 def segmentation(envelope: np.ndarray, found: np.ndarray, truth: np.ndarray) -> Figure:
@@ -171,11 +173,11 @@ def omega_response(omega: np.ndarray) -> Figure:
     figure, axes = style.subplots(1, 3)
     show_omega(axes[0], omega, "(a) in two dimensions")
     axial, lateral = _frequencies(omega.shape)
-    centred, peak = fft.fftshift(omega), omega[: len(omega) // 2, 0].argmax()
+    peak = omega[: len(omega) // 2, 0].argmax()
     axes[1].plot(axial, fft.fftshift(omega[:, 0]))
     axes[1].set(title="(b) axial slice", xlabel="axial (cycles/mm)", ylim=(-0.02, 1.05))
     axes[2].plot(lateral, fft.fftshift(omega[peak]), label="in the pulse's band")
-    axes[2].plot(lateral, centred[len(omega) // 2], label="at zero axial frequency")
+    axes[2].plot(lateral, fft.fftshift(omega[0]), label="at zero axial frequency")
     axes[2].set(title="(c) lateral slices", xlabel="lateral (cycles/mm)", ylim=(-0.02, 1.05))
     axes[2].legend(fontsize=8, loc="center", bbox_to_anchor=(0.5, 0.18))
     return figure
@@ -208,16 +210,16 @@ def design_curves(curves: pd.DataFrame) -> Figure:
     return figure
 
 
-def show_scores(ax: Axes, scores: pd.Series, title: str) -> None:
+def show_scores(ax: Axes, scores: Mapping[str, float], title: str) -> None:
     """A bar for each observer's d_A, on a scale that holds every task: linear to 2, then logarithmic."""
     places = np.arange(len(scores))
-    ax.vlines(places, 0, scores, colors=[style.COLORS[name] for name in scores.index], linewidth=26)
-    for place, score in enumerate(scores):
+    ax.vlines(places, 0, list(scores.values()), colors=[style.COLORS[name] for name in scores], linewidth=26)
+    for place, score in enumerate(scores.values()):
         ax.text(place, min(score, 70), f"{score:.2f}", ha="center", va="bottom", fontsize=9)
     ax.set_title(title)
-    if ax.get_yscale() == "linear":
+    if ax.get_yscale() == "linear":  # a widget's first drawing
         ax.set_yscale("symlog", linthresh=2)
-        ax.set_xticks(places, [LABELS[name].replace(", ", ",\n") for name in scores.index], fontsize=8)
+        ax.set_xticks(places, [LABELS[name].replace(", ", ",\n") for name in scores], fontsize=8)
         ax.set_yticks([0, 1, 2, 5, 10, 20, 50], ["0", "1", "2", "5", "10", "20", "50"])
         ax.set(ylabel=_D_A, xlim=(-0.6, len(scores) - 0.4), ylim=(0, 100))
 

@@ -22,8 +22,6 @@ def overview(
     speckle.show_fits(upper[0], fits, "Speckle of sparse tissue")
     hearts.show_close_up(lower[0], heart, walls)
     lower[0].set_title("The wall from six clicks")
-    for axes, pair in ((upper[1:], restored), (lower[1:], lesion)):
-        for ax, (title, frame) in zip(axes, pair.items(), strict=True):
-            style.show_frame(ax, frame, title=title, dynamic_range=40, colorbar=ax is axes[-1])
-        axes[-1].set_ylabel("")
+    style.show_frames(upper[1:], restored, 40)
+    style.show_frames(lower[1:], lesion, 40)
     return figure

@@ -24,10 +24,10 @@ class Panel(Axes):
         self.locator_params(nbins=6, steps=[1, 2, 5, 10], min_n_ticks=3)
         inches_below = ScaledTranslation(0, -0.28, self.figure.dpi_scale_trans)
         self.xaxis.set_label_coords(0.5, 0, self.transAxes + inches_below)
-        self._margins: Any = None  # pixels
+        self._margins: Any = None  # around the panel, in pixels, until it is next drawn
 
     def get_tightbbox(self, *arguments: Any, **options: Any) -> Bbox | None:
-        """The panel's place with room for its labels. The layout asks twice, and they are measured once."""
+        """The panel's place with room for its labels. The layout asks twice; measuring once saves 15 %."""
         if not (options.get("for_layout_only") and self.get_visible()):
             return super().get_tightbbox(*arguments, **options)
         if self._margins is None and (box := super().get_tightbbox(*arguments, **options)):
@@ -56,6 +56,8 @@ class Panel(Axes):
 
 
 class _Decades(ticker.LogLocator):
+    """Powers of ten, and twice and five times each if the axis spans two of them at most."""
+
     def tick_values(self, vmin: float, vmax: float) -> Any:
         self.set_params(subs=(1,) if vmax > 100 * vmin else (1, 2, 5), numticks=7)
         return super().tick_values(vmin, vmax)

@@ -13,27 +13,23 @@ from uslab.observers.tasks import SPACING
 from uslab.plots import observers, style
 
 
-def images(
-    echoes: Mapping[str, np.ndarray], *, grid: Frame | None = None, columns: int = 3, height: float = 2.9
-) -> Figure:
+def images(echoes: Mapping[str, np.ndarray], *, grid: Frame | None = None, height: float = 2.9) -> Figure:
     """The envelope of each titled array of echoes, in dB about its median, on `grid` or else the thesis's.
 
-    No picture is more than `height` inches tall.
+    There are three a row, and no picture is more than `height` inches tall.
 
-    >>> figure = images({"B": np.random.default_rng(0).normal(size=(160, 16))}, columns=1)
+    >>> figure = images({"B": np.random.default_rng(0).normal(size=(160, 16))})
     """
     grid = grid or Frame(next(iter(echoes.values())), "rf", SPACING)
-    figure, axes = style.image_grid(grid, len(echoes), columns, tallest=height)
+    figure, axes = style.image_grid(grid, len(echoes), 3, tallest=height)
     show_images(axes, {title: grid.replace(data=data) for title, data in echoes.items()})
     return figure
 
 
-def show_images(axes: np.ndarray, frames: Mapping[str, Frame], *, bar: bool = True) -> None:
+def show_images(axes: np.ndarray, frames: Mapping[str, Frame]) -> None:
     """The panels of `images`."""
     envelopes = {title: imaging.envelope(frame) for title, frame in frames.items()}
-    observers.show_levels(
-        axes, [(title, each, np.median(each.data)) for title, each in envelopes.items()], bar=bar
-    )
+    observers.show_levels(axes, [(title, each, np.median(each.data)) for title, each in envelopes.items()])
 
 
 def depth_profiles(profiles: pd.DataFrame) -> Figure:

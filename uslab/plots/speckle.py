@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from skimage.measure import find_contours
 
 from uslab import speckle
 from uslab.frame import Frame
@@ -33,7 +34,7 @@ def show_walk(ax: Axes, phasors: np.ndarray, *, reach: float = 0) -> None:
     ax.legend()
 
 
-def show_fits(ax: Axes, fits: Sequence[speckle.Fit], title: str = "") -> None:
+def show_fits(ax: Axes, fits: Sequence[speckle.Fit], title: str) -> None:
     """The histogram of one set of samples, under the laws that were fitted to it."""
     for index, fit in enumerate(fits):
         edges, measured, modelled = speckle.histogram(fit)
@@ -43,12 +44,8 @@ def show_fits(ax: Axes, fits: Sequence[speckle.Fit], title: str = "") -> None:
         centres = (edges[1:] + edges[:-1]) / 2
         line = {"linestyle": "-"} if fit.shape else {"linestyle": "--", "zorder": 3}
         ax.plot(centres, modelled, color=style.COLORS[fit.law], label=label, **line)
-    ax.set(
-        title=title,
-        xlabel=_AXES[speckle.LAWS[fits[0].law]],
-        ylabel="density",
-        ylim=(0, 1.3 * ax.get_ylim()[1]),
-    )
+    ax.set(title=title, xlabel=_AXES[speckle.LAWS[fits[0].law]], ylabel="density")
+    ax.set_ylim(0, 1.3 * ax.get_ylim()[1])  # room for the legend
     ax.legend(loc="upper right")
 
 
@@ -124,7 +121,7 @@ def regions(frame: Frame, masks: Mapping[str, np.ndarray]) -> Figure:
     figure, (ax,) = style.image_grid(frame, 1, tallest=3.6)
     style.show_frame(ax, frame)
     for (name, mask), color in zip(masks.items(), (style.SKY, style.ORANGE), strict=False):
-        style.show_zero_level(ax, frame, 0.5 - mask, color=color, label=name)
+        style.show_contours(ax, frame, find_contours(0.5 - mask, 0), color=color, label=name)
     style.legend_above(ax)
     return figure
 

@@ -12,7 +12,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from PIL import Image
-from skimage import measure
 
 from uslab import imaging
 from uslab.frame import Frame
@@ -22,16 +21,10 @@ from uslab.plots.panel import Panel
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F7F7F")
 BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK, GREY = PALETTE
 MARKERS = "o^sDvPX"
-# A dark edge, without which a coloured line is lost in speckle.
-OUTLINED: dict[str, Any] = {
-    "linewidth": 1.4,
-    "path_effects": [patheffects.withStroke(linewidth=2.6, foreground=(0, 0, 0, 0.55))],
-}
 
 COLORS = {
     "truth": BLACK,
     "theory": BLACK,
-    "published": GREY,
     "rayleigh": SKY,
     "nakagami": PINK,
     "gaussian": BLUE,
@@ -96,12 +89,12 @@ def render(figure: Figure) -> Image.Image:
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def legend(figure: Figure, columns: int = 6) -> None:
+def legend(figure: Figure) -> None:
     """One legend under a figure, with each label that its panels use."""
     named = {
         label: key for ax in figure.axes for key, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(named.values(), named, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
+    figure.legend(named.values(), named, loc="outside lower center", ncols=6, frameon=False, fontsize=9)
 
 
 def legend_above(*axes: Axes) -> None:
@@ -152,6 +145,12 @@ def axes_units(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
     return units * frame.origin, units * frame.spacing
 
 
+def place(grid: Frame, pixels: Any) -> np.ndarray:
+    """The x and the y, in `axes_units`, of (n, 2) `pixels` in (row, column)."""
+    origin, step = axes_units(grid)
+    return (origin + step * pixels).T[::-1]
+
+
 def proportion(frame: Frame) -> float | None:
     """The height of a frame over its width, or None if it cannot be drawn to scale."""
     tall, wide = axes_units(frame)[1] * frame.shape[-2:]
@@ -176,8 +175,7 @@ def image_grid(
 
 def show_map(ax: Axes, values: np.ndarray, grid: Frame, *, title: str = "", **options: Any) -> AxesImage:
     """Draw (axial, lateral) `values` over the extent of `grid`, in its `axes_units`. Options are imshow's."""
-    origin, step = axes_units(grid)
-    (top, left), (bottom, right) = origin - step / 2, origin + step * np.subtract(grid.shape[-2:], 0.5)
+    (left, right), (top, bottom) = place(grid, np.array([(0, 0), grid.shape[-2:]]) - 0.5)
     lateral = "angle (degrees)" if grid.geometry == "polar" else "lateral (mm)"
     across, down = (lateral, "depth (mm)") if grid.spacing else ("column (px)", "row (px)")
     ax.set(title=title, xlabel=across, ylabel=down)
@@ -208,27 +206,32 @@ def show_frame(
     return image
 
 
-def show_maps(
-    axes: Iterable[Axes], panels: Iterable[tuple[str, Frame]], label: str, *, bar: bool = True, **options: Any
-) -> None:
-    """Draw each (title, frame) on one scale, which a `bar` with this `label` gives at the end of each row."""
-    ends = {}
+def show_frames(axes: np.ndarray, frames: Mapping[str, Frame], dynamic_range: float = 50.0) -> None:
+    """A row of titled `show_frame`, with one label of depth and one colour bar."""
+    for ax, (title, frame) in zip(axes, frames.items(), strict=True):
+        show_frame(ax, frame, title=title, dynamic_range=dynamic_range, colorbar=ax is axes[-1])
+        if ax is not axes[0]:
+            ax.set_ylabel("")
+
+
+def show_maps(axes: Iterable[Any], panels: Iterable[tuple[str, Frame]], label: str, **options: Any) -> None:
+    """Draw each (title, frame) on one scale, which a bar with this `label` gives at the end of each row."""
+    last_in_row = {}
     for ax, (title, frame) in zip(axes, panels, strict=True):
         image = show_map(ax, frame.data, frame, title=title, **{"cmap": "gray", **options})
         ax.label_outer()
-        ends[round(ax.get_position(original=True).y0, 3)] = ax
-    for ax in ends.values() if bar else ():
+        last_in_row[ax.get_subplotspec().rowspan] = ax
+    for ax in last_in_row.values():
         add_colorbar(ax, image, label)
 
 
-def show_zero_level(ax: Axes, grid: Frame, values: np.ndarray, **look: Any) -> None:
-    """Draw where `values` change sign, over the picture of `grid`. `look` goes to ``ax.plot``."""
-    origin, step = axes_units(grid)
-    pieces = [
-        np.r_[origin + step * contour, [(np.nan, np.nan)]] for contour in measure.find_contours(values, 0)
-    ]
-    down, across = np.concatenate(pieces or [np.empty((0, 2))]).T
-    ax.plot(across, down, scalex=False, scaley=False, **look, **OUTLINED)
+def show_contours(ax: Axes, grid: Frame, contours: Iterable[np.ndarray], **look: Any) -> None:
+    """Draw (row, column) `contours` over the picture of `grid`, as one line with one `look` and label."""
+    gap = np.full((1, 2), np.nan)
+    line = np.concatenate([gap, *(np.r_[contour, gap] for contour in contours)])
+    # Without a dark edge, a coloured line is lost in speckle.
+    edge = patheffects.withStroke(linewidth=2.6, foreground=(0, 0, 0, 0.55))
+    ax.plot(*place(grid, line), scalex=False, scaley=False, linewidth=1.4, path_effects=[edge], **look)
 
 
 def add_colorbar(ax: Axes, image: Any, label: str) -> None:

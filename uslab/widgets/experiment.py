@@ -2,7 +2,6 @@
 
 import html
 import time
-from io import BytesIO
 from pathlib import Path
 
 import ipywidgets
@@ -13,6 +12,7 @@ from uslab.observers.answers import SIDES
 from uslab.observers.experiment import DYNAMIC_RANGE, MOST_PAIRS, PIXELS, Session
 from uslab.observers.filters import IMAGES
 from uslab.observers.tasks import TASK_NAMES
+from uslab.widgets.explorer import png, row
 
 QUESTIONS = {
     1: "Which image has a faint dark disc at its centre?",
@@ -50,9 +50,7 @@ class Experiment(ipywidgets.VBox):
         pair = ipywidgets.HBox([ipywidgets.VBox([self.pictures[s], self.buttons[s]]) for s in SIDES])
         self.stage = ipywidgets.VBox([self.prompt, pair, self.keyboard], layout={"display": "none"})
         settings = [self.observer, self.task, self.pulse, self.pairs, self.start]
-        super().__init__(
-            [ipywidgets.HBox(settings, layout={"flex_flow": "row wrap"}), self.stage, self.message]
-        )
+        super().__init__([row(settings), self.stage, self.message])
         self.start.on_click(lambda _: self._begin())
         for button in self.buttons.values():
             button.on_click(lambda pressed: self._answer(pressed.description.lower()))
@@ -94,10 +92,8 @@ class Experiment(ipywidgets.VBox):
             )
             return
         for side, level in zip(SIDES, session.images(trial).data, strict=True):
-            buffer = BytesIO()
             grey = np.rint(255 * (1 + level / DYNAMIC_RANGE)).astype(np.uint8)
-            Image.fromarray(grey).save(buffer, "png", compress_level=1)
-            self.pictures[side].value = buffer.getvalue()
+            self.pictures[side].value = png(Image.fromarray(grey))
         where = f"{trial.phase.title()}, {IMAGES[trial.image]}-mode; {session.remaining} to go."
         self.prompt.value = f"<b>{QUESTIONS[session.task]}</b> {where}"
         self.stage.layout.display = None

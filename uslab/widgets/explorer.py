@@ -4,7 +4,7 @@ Building a figure and drawing its ticks take far longer than drawing the data. S
 lays it out once, and draws only the new marks over a stored picture of the rest.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from io import BytesIO
 from typing import Any
 
@@ -15,6 +15,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from PIL import Image
+
+BUSY = "Computing…"
 
 
 class Sheet:
@@ -30,26 +32,26 @@ class Sheet:
         for mark in self._added():
             mark.remove()
 
-    def png(self) -> bytes:
-        """The picture. Its background is drawn anew only if limits or labels have changed."""
+    def picture(self) -> Image.Image:
+        """The figure in RGB. Its background is drawn anew only if limits or labels have changed."""
         axes = self.figure.axes
         if not self._views:
             settle(self.figure)
         moving = [*self._added(), *(ax.title for ax in axes)]
-        if self._views != (views := [(ax.axis(), ax.get_xlabel(), ax.get_ylabel()) for ax in axes]):
+        views = [(ax.axis(), ax.get_xlabel(), ax.get_ylabel()) for ax in axes]
+        if views != self._views:
             for mark in moving:
                 mark.set_visible(False)
             self._canvas.draw()
             self._views, self._background = views, self._canvas.copy_from_bbox(self.figure.bbox)
         self._canvas.restore_region(self._background)
+        # A new image covers the frame around it.
+        spines = [spine for ax in axes if set(ax.images) - self._kept for spine in ax.spines.values()]
         for mark in moving:
             mark.set_visible(True)
-        spines = [spine for ax in axes if set(ax.images) - self._kept for spine in ax.spines.values()]
         for mark in sorted(moving + spines, key=Artist.get_zorder):
             self.figure.draw_artist(mark)
-        pixels, buffer = self._canvas.buffer_rgba(), BytesIO()
-        Image.fromarray(np.asarray(pixels)).convert("RGB").save(buffer, "png", compress_level=1)
-        return buffer.getvalue()
+        return Image.fromarray(np.asarray(self._canvas.buffer_rgba())).convert("RGB")
 
     def _added(self) -> list[Artist]:
         return [mark for mark in _marks(self.figure) if mark not in self._kept]
@@ -67,6 +69,18 @@ def settle(figure: Figure) -> None:
     """Solve the layout once and keep it, so that nothing jumps about. Padding allows for wider numbers."""
     ConstrainedLayoutEngine(w_pad=0.1).execute(figure)
     figure.set_layout_engine("none")
+
+
+def png(picture: Image.Image) -> bytes:
+    """What an image widget shows, compressed lightly for speed."""
+    buffer = BytesIO()
+    picture.save(buffer, "png", compress_level=1)
+    return buffer.getvalue()
+
+
+def row(controls: Iterable[ipywidgets.Widget]) -> ipywidgets.HBox:
+    """Controls side by side, on as many lines as they need."""
+    return ipywidgets.HBox(list(controls), layout={"flex_flow": "row wrap"})
 
 
 def slider(label: str, value: float, low: float, high: float, step: float) -> ipywidgets.Widget:
@@ -92,11 +106,11 @@ def explorer(figure: Figure, draw: Callable[..., object], **controls: ipywidgets
     status = ipywidgets.Label()
 
     def redraw(_: Any = None) -> None:
-        status.value = "Computing…"
+        status.value = BUSY
         sheet.wipe()
         try:
             draw(**{name: control.value for name, control in controls.items()})
-            picture.value, status.value = sheet.png(), ""
+            picture.value, status.value = png(sheet.picture()), ""
         except ValueError as error:
             status.value = str(error)
 
@@ -107,5 +121,4 @@ def explorer(figure: Figure, draw: Callable[..., object], **controls: ipywidgets
         control.layout.width = control.layout.width or f"calc({label} + 220px)"
         control.observe(redraw, "value")
     redraw()
-    row = ipywidgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
-    return ipywidgets.VBox([row, status, picture])
+    return ipywidgets.VBox([row(controls.values()), status, picture])

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from uslab.datasets import Heart
 from uslab.frame import Frame
 from uslab.plots import hearts, style
-from uslab.segmentation import indices, score, segment_myocardium
+from uslab.segmentation import Segmentation, indices, score, segment_myocardium
 from uslab.segmentation.myocardium import METHODS
 from uslab.segmentation.start import simulate_clicks
-from uslab.widgets.explorer import Sheet, settle
+from uslab.widgets.explorer import BUSY, Sheet, row, settle
 
 
 def click_explorer(cases: Sequence[Heart | Frame], modality: str) -> ipywidgets.VBox:
@@ -41,16 +41,19 @@ def click_explorer(cases: Sequence[Heart | Frame], modality: str) -> ipywidgets.
     def redraw(_: Any = None) -> None:
         frame, case = current()
         simulate.disabled = case is None
-        walls: dict[str, Any] = {} if case is None or len(points) < count.value else {"reference": case}
-        try:
-            if len(points) < count.value:
-                status.value = _prompt(len(points), count.value)
-            else:
+        walls: dict[str, Any] = {}
+        if len(points) < count.value:
+            status.value = _prompt(len(points), count.value)
+        else:
+            status.value = BUSY
+            if case is not None:
+                walls["reference"] = case
+            try:
                 found = segment_myocardium(frame, points, modality, method.value)
                 walls |= {"start": found.start, method.value: found}
                 status.value = _report(found, frame, case)
-        except ValueError as error:
-            status.value = f"{error}. Click to start again."
+            except ValueError as error:
+                status.value = f"{error}. Click to start again."
         sheet.wipe()
         hearts.show_heart(ax, frame, None if case is None else case.epicardium, reach=1.1)
         hearts.show_walls(ax, frame, walls, points)
@@ -81,8 +84,7 @@ def click_explorer(cases: Sequence[Heart | Frame], modality: str) -> ipywidgets.
         button.on_click(restart)
     redraw()
     settle(figure)
-    controls = ipywidgets.HBox([image, count, method, simulate, clear], layout={"flex_flow": "row wrap"})
-    return ipywidgets.VBox([controls, status, canvas])
+    return ipywidgets.VBox([row([image, count, method, simulate, clear]), status, canvas])
 
 
 def _clickable(figure: Figure) -> Any:
@@ -105,7 +107,7 @@ def _prompt(done: int, count: int) -> str:
     return "Click 6 of 6: on the endocardium (the inner border)."
 
 
-def _report(found: Any, frame: Frame, case: Heart | None) -> str:
+def _report(found: Segmentation, frame: Frame, case: Heart | None) -> str:
     step, unit = style.axes_units(frame)[1], "px" if frame.spacing is None else "mm"
     thickness = indices.wall_thickness(found.endocardium, found.epicardium, step).mean()
     text = f"Wall {thickness:.1f} {unit}, cavity {indices.cavity_area(found.endocardium, step):.0f} {unit}²."

@@ -40,12 +40,12 @@ def region_explorer(frame: Frame, phi: np.ndarray, reference: np.ndarray) -> ipy
     )
 
 
-def wall_explorer(case: Heart, points: np.ndarray, modality: str = "echo") -> ipywidgets.VBox:
-    """The myocardium method on a case with square pixels, from six (row, column) `points`."""
-    image, start = prepare(case.frame, modality), six_point_start(points, case.frame.shape)
-    settings = REPAIRED[modality]
+def wall_explorer(case: Heart, points: np.ndarray) -> ipywidgets.VBox:
+    """The myocardium method on an echo with square pixels, from six (row, column) `points`."""
+    image, start = prepare(case.frame, "echo"), six_point_start(points, case.frame.shape)
+    settings = REPAIRED["echo"]
     return _stepper(
-        lambda **options: evolve_wall(image, start, modality, keep=True, **options),
+        lambda **options: evolve_wall(image, start, "echo", keep=True, **options),
         case.frame,
         case.mask,
         prior_weight=slider("prior α", settings.prior_weight, 0.0, 1.2, 0.05),
@@ -57,19 +57,14 @@ def wall_explorer(case: Heart, points: np.ndarray, modality: str = "echo") -> ip
 
 
 def _stepper(
-    run: Callable[..., Evolution],
-    frame: Frame,
-    reference: np.ndarray,
-    **controls: ipywidgets.Widget,
+    run: Callable[..., Evolution], frame: Frame, reference: np.ndarray, **controls: ipywidgets.Widget
 ) -> ipywidgets.VBox:
+    """Replay ``run(**values)``, for the values of the `controls`, up to the place of one more slider."""
     figure, axes = style.subplots(1, 2, height=3.8)
     hearts.show_heart(axes[0], frame, np.argwhere(reference), reach=0.8)
     cached = lru_cache(1)(run)  # Moving only through the run replays the same evolution.
-    return explorer(
-        figure,
-        lambda progress, **options: plots.show_evolution(
-            axes, frame, cached(**options), progress / 100, reference
-        ),
-        progress=slider("% of the run", 100, 0, 100, 5),
-        **controls,
-    )
+
+    def draw(progress: int, **options: Any) -> None:
+        plots.show_evolution(axes, frame, cached(**options), progress / 100, reference)
+
+    return explorer(figure, draw, progress=slider("% of the run", 100, 0, 100, 5), **controls)

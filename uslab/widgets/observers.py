@@ -1,13 +1,15 @@
 """Explore what each observer can do with a task and a system. Lesions are small, to answer quickly."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import ipywidgets
 import numpy as np
+from matplotlib.figure import Figure
 from scipy import fft
 
 from uslab import acoustics
-from uslab.observers import envelope_image, sweep, thesis_system, thesis_task
+from uslab.observers import OBSERVERS, System, Task, envelope_image, performance, thesis_system, thesis_task
 from uslab.observers.filters import IMAGES
 from uslab.observers.tasks import SNR_DB, STRENGTHS, TASK_NAMES
 from uslab.plots import observers as plots
@@ -34,16 +36,9 @@ def task_explorer(seed: int = 0) -> ipywidgets.VBox:
         rf = np.concatenate([system.acquire(each, 1, rng=rng) for each in (task.benign, task.malignant)])
         images = {label: envelope_image(rf, system, name) for name, label in IMAGES.items()}
         plots.show_envelopes(axes[:, :-1].flat, images)
-        scores = sweep({0: (task, system)}, neglect=_NEGLECT).loc[0]
-        plots.show_scores(bars, scores, f"C = {task.contrast * 1e6:.2g} mm²")
+        plots.show_scores(bars, _scores(task, system, OBSERVERS), f"C = {task.contrast * 1e6:.2g} mm²")
 
-    return explorer(
-        figure,
-        draw,
-        number=_task_menu(),
-        percent=slider("contrast (% of its range)", 50, 0, 100, 5),
-        snr_db=_snr_slider(),
-    )
+    return _explorer(figure, draw, percent=slider("contrast (% of its range)", 50, 0, 100, 5))
 
 
 def design_explorer() -> ipywidgets.VBox:
@@ -52,30 +47,23 @@ def design_explorer() -> ipywidgets.VBox:
 
     def draw(number: int, bandwidth: int, elements: int, snr_db: int) -> None:
         probe = replace(acoustics.VF10_5, bandwidth=bandwidth / 100, elements=elements)
-        task, system = (
-            thesis_task(number, scale=_SCALE),
-            thesis_system(snr_db=snr_db, scale=_SCALE, probe=probe),
-        )
+        task = thesis_task(number, scale=_SCALE)
+        system = thesis_system(snr_db=snr_db, scale=_SCALE, probe=probe)
         power = np.abs(fft.fft2(system.psf, task.shape)) ** 2
-        scores = sweep({0: (task, system)}, ["ideal", "bmode", "wiener"], neglect=_NEGLECT).loc[0]
         f_number = probe.focus / (elements * probe.pitch)
         plots.show_omega(left, power / (power + system.noise_variance), "frequencies above the noise")
-        plots.show_scores(right, scores, f"f/{f_number:.1f}")
+        plots.show_scores(right, _scores(task, system, ("ideal", "bmode", "wiener")), f"f/{f_number:.1f}")
 
-    return explorer(
-        figure,
-        draw,
-        number=_task_menu(),
-        bandwidth=slider("bandwidth (%)", 51, 21, 81, 5),
-        elements=slider("elements", 96, 48, 128, 16),
-        snr_db=_snr_slider(),
-    )
+    bandwidth, elements = slider("bandwidth (%)", 51, 21, 81, 5), slider("elements", 96, 48, 128, 16)
+    return _explorer(figure, draw, bandwidth=bandwidth, elements=elements)
 
 
-def _task_menu() -> ipywidgets.Widget:
-    options = [(f"{number}: {name}", number) for number, name in TASK_NAMES.items()]
-    return ipywidgets.Dropdown(options=options, value=4, description="task")
+def _scores(task: Task, system: System, observers: Sequence[str]) -> dict[str, float]:
+    return {name: performance(task, system, name, neglect=_NEGLECT).detectability for name in observers}
 
 
-def _snr_slider() -> ipywidgets.Widget:
-    return slider("SNR (dB)", int(SNR_DB), 0, 48, 4)
+def _explorer(figure: Figure, draw: Callable[..., None], **controls: ipywidgets.Widget) -> ipywidgets.VBox:
+    """An `explorer` with a menu of tasks before its `controls`, and the SNR after them."""
+    tasks = [(f"{number}: {name}", number) for number, name in TASK_NAMES.items()]
+    menu = ipywidgets.Dropdown(options=tasks, value=4, description="task")
+    return explorer(figure, draw, number=menu, **controls, snr_db=slider("SNR (dB)", int(SNR_DB), 0, 48, 4))

@@ -31,9 +31,8 @@ def deconvolution_explorer(scene: np.ndarray, spacing: tuple[float, float]) -> i
         assumed *= np.sign(np.vdot(assumed, psf))  # a constant phase would not show in the picture
         result = restoration.deconvolve(frame, assumed, method, max_iterations=_STEPS[method])
         restored, state = result.reflectivity, "" if result.converged else ", stopped early"
-        title = (
-            f"{plots.TITLES[method]}\nerror {restoration.normalised_error(restored.data, truth):.2f}{state}"
-        )
+        error = restoration.normalised_error(restored.data, truth)
+        title = f"{plots.TITLES[method]}\nerror {error:.2f}{state}"
         plots.show_frames(axes, {"truth": frame.replace(data=truth), "original": frame, title: restored})
 
     priors = [(plots.TITLES[method], method) for method in _STEPS]

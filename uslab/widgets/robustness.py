@@ -17,9 +17,8 @@ def psf_error_explorer(snr_db: float = SNR_DB, seed: int = 0) -> ipywidgets.VBox
     rf = system.acquire(thesis_task(4, 0.3e-3).malignant, 1, rng=seed)[0]
     frame = Frame(rf, "rf", SPACING)
     figure, axes = style.image_grid(frame, 3)
-    plots.show_images(
-        axes[:2], {"B": frame, "WFB, right PSF": frame.replace(data=wiener_filter(rf, system))}, bar=False
-    )
+    right = frame.replace(data=wiener_filter(rf, system))
+    plots.show_images(axes, {"B": frame, "WFB, right PSF": right, "": right})  # `draw` covers the last
 
     def draw(focus: float, frequency: int, steering: float, snr: int) -> None:
         psf = robustness.mistaken_psf(
