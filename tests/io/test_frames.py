@@ -197,6 +197,12 @@ def test_a_late_start_and_another_demodulation_frequency(write, rf):
         io.load(write(iq=iq), demodulation_frequency=removed)
 
 
+def test_a_start_time_overrides_a_saved_origin(tmp_path, rf):
+    path = io.save(tmp_path / "rf.npz", Frame(rf, "rf", (2e-5, 3e-4), origin=(0.03, -0.005)))
+    assert io.load(path, start_time=1e-5).origin == pytest.approx((0.0077, -0.005))
+    assert io.load(path, start_time=1e-5, origin=(0.02, 0)).origin == (0.02, 0)
+
+
 def test_polar_data_has_no_millimetres_until_it_is_scan_converted(write, rf):
     path = write(envelope=abs(rf), theta=np.linspace(-0.36, 0.36, 37))
     frame = io.load(path)

@@ -23,9 +23,8 @@ def _discreet() -> Iterator[None]:
     except (ImportError, MemoryError):
         raise
     except Exception as error:
-        message = re.sub(
-            r"""b?['"].*""", "...", re.sub(r"\) '([^']*)'", r") \1", str(error)), flags=re.DOTALL
-        )
+        message = re.sub(r"\) '([^']*)'", r") \1", str(error))  # a tag's own name, after its number, stays
+        message = re.sub(r"""b?['"].*""", "...", message, flags=re.DOTALL)
         raise (ValueError if type(error) is ValueError else RuntimeError)(message) from None
 
 
@@ -39,20 +38,16 @@ def read(path: Path, files: ExitStack) -> Stored:
     if "Rows" not in header or not (tags := _PIXEL_TAGS & set(header.dir())):
         raise ValueError("it holds no DICOM pixel data: it is truncated, or a report, an index or a raw file")
     frames = int(header.get("NumberOfFrames") or 1)
-    shape, pixel_bytes = (
-        (frames, header.Rows, header.Columns),
-        header.SamplesPerPixel * math.ceil(header.BitsAllocated / 8),
-    )
+    shape = frames, header.Rows, header.Columns
+    pixel_bytes = header.SamplesPerPixel * math.ceil(header.BitsAllocated / 8)
     check_size(shape, pixel_bytes)
     source: Any = header
+    plain = uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian
     if "TransferSyntaxUID" not in header.file_meta:
-        implicit = header.original_encoding[0]
-        explicit = uid.ExplicitVRLittleEndian if header.original_encoding[1] else uid.ExplicitVRBigEndian
+        implicit, little_endian = header.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
         header.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
-    elif frames > 1 and header.file_meta.TransferSyntaxUID in (
-        uid.ImplicitVRLittleEndian,
-        uid.ExplicitVRLittleEndian,
-    ):
+    elif frames > 1 and header.file_meta.TransferSyntaxUID in plain:
         # From a path pydicom reads just one frame, without seeing whether the rest of the loop is there.
         data: Any = header.get_item(min(tags), keep_deferred=True)
         if math.prod(shape) * pixel_bytes <= data.length <= path.stat().st_size - data.value_tell:
@@ -84,16 +79,21 @@ def read(path: Path, files: ExitStack) -> Stored:
 
     storage = getattr(header.get("SOPClassUID"), "name", "")
     ultrasound = header.get("Modality") in ("US", "IVUS") or "Ultrasound" in storage
-    spacing = _spacing(header, assumed)
-    stored = Stored(shape[frames == 1 :], frames_at, "bmode" if ultrasound else "image", picture=True)
-    stored.spacing, stored.assumed = spacing, assumed
-    cosines, position = header.get("ImageOrientationPatient"), header.get("ImagePositionPatient")
-    if spacing and cosines and position:
-        across, down = np.reshape(cosines, (2, 3)).astype(float)
-        normal = np.cross(across, down) * float(header.get("SliceThickness") or 1)
-        columns = np.c_[across * spacing[1] * 1e3, down * spacing[0] * 1e3, normal, np.array(position, float)]
-        stored.affine = FLIP_PATIENT @ np.r_[columns, [[0, 0, 0, 1]]]
+    kind, spacing = "bmode" if ultrasound else "image", _spacing(header, assumed)
+    stored = Stored(shape if frames > 1 else shape[1:], frames_at, kind, picture=True, assumed=assumed)
+    stored.spacing, stored.affine = spacing, _affine(header, spacing)
     return stored
+
+
+def _affine(header: Any, spacing: tuple[float, float] | None) -> np.ndarray | None:
+    """Where the image lies in the patient, if the file says."""
+    cosines, position = header.get("ImageOrientationPatient"), header.get("ImagePositionPatient")
+    if not (spacing and cosines and position):
+        return None
+    across, down = np.reshape(cosines, (2, 3)).astype(float)
+    normal = np.cross(across, down) * float(header.get("SliceThickness") or 1)
+    columns = np.c_[across * spacing[1] * 1e3, down * spacing[0] * 1e3, normal, np.array(position, float)]
+    return FLIP_PATIENT @ np.r_[columns, [[0, 0, 0, 1]]]
 
 
 def _functional(header: Any, name: str, index: int = 0) -> Any:

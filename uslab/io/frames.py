@@ -3,14 +3,13 @@
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from uslab.files import atomic
-from uslab.frame import KINDS, SOUND_SPEED, Frame, check_choice
+from uslab.frame import SOUND_SPEED, Frame, check_choice
 from uslab.io.layout import Index, Layout, locate, open_stored, suffix
 from uslab.io.stored import Stored, reading
 
@@ -79,27 +78,13 @@ def load(
         "geometry": geometry,
     }
     given = {name: value for name, value in given.items() if value is not None}
-    with reading(path), ExitStack() as files:
+    with reading(path) as files:
         stored = open_stored(path, files, key, beamformed=beamformed)
-        layout = find_frame(stored, kind, index, depth_axis, frame_axis)
+        layout = locate(stored, kind, index, depth_axis, frame_axis)
         data = layout.take(stored)
         kind = kind or _kind(stored, data)
         fields = _fields(stored, layout, kind, given)
         return Frame(data, kind, **fields, assumed=tuple(dict.fromkeys(stored.assumed)))
-
-
-def find_frame(
-    stored: Stored,
-    kind: str | None = None,
-    index: Index = None,
-    depth_axis: int | None = None,
-    frame_axis: int | None = None,
-) -> Layout:
-    """Where `load` finds its frame, given these options."""
-    if kind is not None:
-        check_choice("kind", kind, KINDS)
-    rf = (kind or stored.kind or stored.options.get("kind")) == "rf"
-    return locate(stored, index, depth_axis, frame_axis, rf=rf)
 
 
 def _kind(stored: Stored, data: np.ndarray) -> str:
@@ -125,14 +110,9 @@ def _fields(stored: Stored, layout: Layout, kind: str, given: dict[str, Any]) ->
         fields["geometry"] = "polar"
         stored.assumed.append("The file lists an angle for each line, so it is polar; geometry= overrides.")
     polar = fields.get("geometry") == "polar"
-    first = len(stored.shape) - len(stored.spacing or ())
-    if (
-        stored.spacing
-        and "spacing" not in fields
-        and not polar
-        and min(layout.depth, layout.lateral) >= first
-    ):
-        fields["spacing"] = stored.spacing[layout.depth - first], stored.spacing[layout.lateral - first]
+    depth, lateral = layout.depth - len(stored.shape), layout.lateral - len(stored.shape)  # from the end
+    if stored.spacing and not polar and min(depth, lateral) >= -len(stored.spacing):
+        fields.setdefault("spacing", (stored.spacing[depth], stored.spacing[lateral]))
     if "spacing" not in fields:
         stored.assumed.append("The spacing is unknown, so distances are in pixels; spacing= gives it.")
     elif "spacing" in given and np.max(np.ravel(given["spacing"])[: 1 if polar else 2]) >= _LARGEST_PIXEL:
@@ -144,23 +124,27 @@ def _fields(stored: Stored, layout: Layout, kind: str, given: dict[str, Any]) ->
     if (start := fields.pop("start_time", None)) is not None:
         if abs(start) > 1e-3:
             raise ValueError(f"start_time={start} is deeper than any echo; give it in seconds")
-        fields.setdefault("origin", (speed * start / 2, 0.0))
+        if "origin" not in fields or ("start_time" in given and "origin" not in given):
+            fields["origin"] = speed * start / 2, fields.get("origin", (0.0, 0.0))[1]
     removed = fields.pop("demodulation_frequency", None)
-    if kind != "iq" or ("carrier" in fields and removed is None):
-        return fields
-    rate = Frame(np.zeros((1, 1)), "rf", **fields).row_rate
-    if removed is None and rate and "center_frequency" in fields:
-        removed = fields["center_frequency"]
-        stored.assumed.append("Demodulation was taken to be at the centre frequency.")
-    if removed is not None:
-        if 0 < abs(removed) < 20e3:
-            raise ValueError(
-                f"demodulation_frequency = {removed} Hz is not ultrasound; give it in Hz, not MHz"
-            )
-        if rate is None:
-            raise ValueError("a demodulation frequency needs the IQ's sampling_frequency= too")
-        fields["carrier"] = removed / rate
+    if kind == "iq" and (removed is not None or "carrier" not in fields):
+        fields["carrier"] = _carrier(fields, removed, stored.assumed)
     return fields
+
+
+def _carrier(fields: dict[str, Any], removed: float | None, assumed: list[str]) -> float | None:
+    """The frequency that demodulation `removed`, from Hz to cycles a row."""
+    rate = Frame(np.zeros((1, 1)), "rf", **fields).row_rate
+    if removed is None:
+        if not rate or "center_frequency" not in fields:
+            return None
+        removed = fields["center_frequency"]
+        assumed.append("Demodulation was taken to be at the centre frequency.")
+    if 0 < abs(removed) < 20e3:
+        raise ValueError(f"demodulation_frequency = {removed} Hz is not ultrasound; give it in Hz, not MHz")
+    if rate is None:
+        raise ValueError("a demodulation frequency needs the IQ's sampling_frequency= too")
+    return removed / rate
 
 
 def save(path: str | os.PathLike[str], value: Any) -> Path:
@@ -194,8 +178,7 @@ def save(path: str | os.PathLike[str], value: Any) -> Path:
 def _plain(value: Any) -> Any:
     """Nested dicts of arrays and text, with nothing that would need pickling."""
     if isinstance(value, Frame):
-        names = {field.name for field in dataclasses.fields(value)} - {"assumed"}
-        value = {name: getattr(value, name) for name in sorted(names)} | {"uslab_frame": 1}
+        value = vars(value) | {"assumed": None, "uslab_frame": 1}
     elif dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):

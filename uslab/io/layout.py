@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from uslab.frame import KINDS, check_choice
 from uslab.io import containers, dicom, pictures, volumes
 from uslab.io.stored import MAX_FRAME_VALUES, MAX_STACK_VALUES, Selection, Stored
 from uslab.io.variables import choose
@@ -88,15 +89,23 @@ class Layout:
 
 
 def locate(
-    stored: Stored, index: Index, depth_axis: int | None, frame_axis: int | None, *, rf: bool = False
+    stored: Stored,
+    kind: str | None = None,
+    index: Index = None,
+    depth_axis: int | None = None,
+    frame_axis: int | None = None,
 ) -> Layout:
     """Decide which axes are depth, lines and frames, and note in `stored.assumed` what was not given."""
+    if kind is not None:
+        check_choice("kind", kind, KINDS)
+    rf = (kind or stored.kind or stored.options.get("kind")) == "rf"
     shape, note = stored.shape, stored.assumed.append
     axes = [axis for axis, n in enumerate(shape) if n > 1]
     if len(axes) < 2:
         raise ValueError(f"its array of shape {shape} is not an image")
     counted = None if frame_axis is None else _axis("frame_axis", frame_axis, shape)
     free = [axis for axis in axes if axis != counted]
+    # A frame takes the two axes at one end of the array. The likelier end comes first.
     ends = [free[:2], free[-2:]] if stored.frames_last else [free[-2:], free[:2]]
     if min(math.prod(shape[axis] for axis in end) for end in ends) > MAX_FRAME_VALUES:
         raise ValueError(f"its header declares {shape} values, above the size limit of 8192 by 8192 a frame")

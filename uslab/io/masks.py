@@ -1,8 +1,6 @@
 """Masks, read onto the grid of their image and written in its geometry."""
 
-import gzip
 import os
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +8,14 @@ import numpy as np
 
 from uslab.files import atomic
 from uslab.frame import Frame, check_choice
-from uslab.io.frames import find_frame
 from uslab.io.layout import PICTURES, Layout, locate, open_stored, suffix
-from uslab.io.stored import FLIP_PATIENT, Stored, reading, simple_itk
-from uslab.io.volumes import open_nifti
+from uslab.io.stored import FLIP_PATIENT, Stored, reading
+from uslab.io.volumes import write_metaimage, write_nifti
 
 Like = Frame | str | os.PathLike[str]
 
 _SUFFIXES = {".mha": ".mha", ".mhd": ".mha", ".mat": ".mat"} | dict.fromkeys(PICTURES, ".png")
 _SUFFIXES |= dict.fromkeys((".npy", ".npz", ".h5", ".hdf5", ".hdf"), ".npy")
-# All of a NIfTI header's geometry, and none of its free text.
-_NIFTI_GEOMETRY = ("pixdim", "xyzt_units", "qform_", "sform_", "quatern_", "qoffset_", "srow_")
 
 
 def load_mask(
@@ -50,17 +45,17 @@ def load_mask(
     """
     path = Path(path).expanduser()
     image, layout = _image(like, options)
-    with reading(path), ExitStack() as files:
+    with reading(path) as files:
         stored = open_stored(path, files, mask_key, mask=True)
         values, wanted = _aligned(stored, image), layout.shape(image)
         own = Stored(values.shape, values.__getitem__, picture=stored.picture, frames_last=stored.frames_last)
         index = options.get("index") if values.squeeze().ndim > 2 else None
         if isinstance(like, Frame):
-            mask = locate(own, index, options.get("depth_axis"), options.get("frame_axis")).take(own)
+            mask = locate(own, None, index, options.get("depth_axis"), options.get("frame_axis")).take(own)
         elif values.squeeze().shape == tuple(n for n in image.shape if n > 1):
             mask = layout.take(Stored(image.shape, values.reshape(image.shape).__getitem__))
         else:
-            mask = locate(own, index, None, None).take(own)
+            mask = locate(own, index=index).take(own)
             # A mask drawn on one stored frame is turned with it.
             if layout.depth > layout.lateral and mask.shape[-2:] == wanted[:-3:-1]:
                 mask = mask.swapaxes(-1, -2)
@@ -89,11 +84,11 @@ def _image(like: Like, options: dict[str, Any]) -> tuple[Stored, Layout]:
     if isinstance(like, Frame):
         spacing = like.spacing if like.geometry == "cartesian" else None
         stored = Stored(like.shape, like.data.__getitem__, picture=True, spacing=spacing)
-        return stored, locate(stored, "all", None, None)
+        return stored, locate(stored, index="all")
     path = Path(like).expanduser()
-    with reading(path), ExitStack() as files:
+    with reading(path) as files:
         stored = open_stored(path, files, options.get("key"))
-        return stored, find_frame(stored, **{name: v for name, v in options.items() if name != "key"})
+        return stored, locate(stored, **{name: v for name, v in options.items() if name != "key"})
 
 
 def _aligned(mask: Stored, image: Stored) -> np.ndarray:
@@ -169,10 +164,11 @@ def save_mask(path: str | os.PathLike[str], mask: np.ndarray, like: Like, **opti
 
             Image.fromarray(values[layout.where] * 255).save(temporary, "PNG")
         elif ending == ".mha":
-            with simple_itk() as sitk:
-                _write_metaimage(temporary, volume, affine, sitk)
+            write_metaimage(temporary, volume, affine)
         elif ending.startswith(".nii"):
-            _write_nifti(temporary, volume, affine, like)
+            write_nifti(
+                temporary, volume, affine, None if isinstance(like, Frame) else Path(like).expanduser()
+            )
         elif ending == ".mat":
             from scipy.io import savemat
 
@@ -181,33 +177,3 @@ def save_mask(path: str | os.PathLike[str], mask: np.ndarray, like: Like, **opti
             with temporary.open("wb") as file:
                 np.save(file, values)
     return path
-
-
-def _write_metaimage(path: Path, values: np.ndarray, affine: np.ndarray, sitk: Any) -> None:
-    placed, size = FLIP_PATIENT @ affine, min(values.ndim, 3)
-    axes, origin = np.eye(values.ndim), np.zeros(values.ndim)
-    axes[:size, :size], origin[:size] = placed[:size, :size], placed[:size, 3]
-    steps = np.linalg.norm(axes, axis=0)
-    image = sitk.GetImageFromArray(values, isVector=False)
-    image.SetSpacing(steps)
-    image.SetOrigin(origin)
-    image.SetDirection((axes / steps).ravel())
-    written = path.with_suffix(".mha")  # ITK knows only the lower case
-    sitk.WriteImage(image, str(written), useCompression=True)
-    written.replace(path)
-
-
-def _write_nifti(path: Path, values: np.ndarray, affine: np.ndarray, like: Like) -> None:
-    import nibabel
-
-    image = nibabel.Nifti1Image(values.T, affine)
-    image.header.set_xyzt_units("mm")
-    if not isinstance(like, Frame) and suffix(source := Path(like).expanduser()).startswith(".nii"):
-        with reading(source), ExitStack() as files:
-            original = open_nifti(source, files).header
-        image = nibabel.Nifti1Image(values.T.reshape(original.get_data_shape()), None)
-        for name in original:
-            if name.startswith(_NIFTI_GEOMETRY):
-                image.header[name] = original[name]
-    with gzip.open(path, "wb", 1) if suffix(path) == ".nii.gz" else path.open("wb") as file:
-        image.to_stream(file)

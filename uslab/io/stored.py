@@ -80,12 +80,15 @@ def simple_itk() -> Iterator[Any]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a format's library raises into a ValueError or OSError that names the file."""
+def reading(path: Path) -> Iterator[ExitStack]:
+    """Turn whatever a format's library raises into a ValueError or OSError that names the file.
+
+    Files that are entered into the stack stay open until the block ends.
+    """
     try:
         # Their warnings quote header values, which may identify a patient.
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        with warnings.catch_warnings(action="ignore"), ExitStack() as files:
+            yield files
     except ModuleNotFoundError as error:
         raise ValueError(f"{path}: this format needs {error.name}; install uslab's 'io' extra") from error
     except MemoryError as error:

@@ -1,6 +1,5 @@
 """NIfTI and MetaImage, as (..., row, column) with rows running down the screen."""
 
-import gzip
 import re
 import zlib
 from contextlib import ExitStack
@@ -9,23 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from uslab.io.stored import FLIP_PATIENT, Stored, check_size, decoded_once, grey, simple_itk
+from uslab.io.stored import FLIP_PATIENT, Stored, check_size, decoded_once, grey, reading, simple_itk
 
 _MILLIMETRES = {"meter": 1e3, "mm": 1.0, "micron": 1e-3, "unknown": 1.0}
 _PLUS_KINDS = {"RF_REAL": "rf", "BRIGHTNESS": "bmode"}
+# All of a NIfTI header's geometry, and none of its free text.
+_NIFTI_GEOMETRY = ("pixdim", "xyzt_units", "qform_", "sform_", "quatern_", "qoffset_", "srow_")
 
 
-def open_nifti(path: Path, files: ExitStack) -> Any:
-    """A nibabel image over an open file, whatever the case of its suffix."""
+def _open_nifti(path: Path, files: ExitStack) -> Any:
+    """A nibabel image over an open file. ``nibabel.load`` would not reach gzip's checksum, nor find .Nii."""
     import nibabel
 
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    file = files.enter_context(opener(path, "rb"))
-    version = (
-        nibabel.Nifti2Image
-        if nibabel.Nifti2Header.may_contain_header(file.read(540))
-        else nibabel.Nifti1Image
-    )
+    file: Any = files.enter_context(nibabel.openers.Opener(str(path)))
+    second = nibabel.Nifti2Header.may_contain_header(file.read(540))
+    version = nibabel.Nifti2Image if second else nibabel.Nifti1Image
     file.seek(0)
     with nibabel.imageglobals.LoggingOutputSuppressor():
         # Not mapped, because Windows locks a file for as long as it is.
@@ -34,7 +31,7 @@ def open_nifti(path: Path, files: ExitStack) -> Any:
 
 def nifti(path: Path, files: ExitStack) -> Stored:
     """NIfTI lists its axes as (column, row, slice, time), which is reversed here."""
-    image = open_nifti(path, files)
+    image = _open_nifti(path, files)
     header = image.header
     check_size(image.shape, header.get_data_dtype().itemsize)
 
@@ -85,6 +82,39 @@ def metaimage(path: Path, files: ExitStack) -> Stored:
     affine[:size, :size], affine[:size, 3] = axes[:size, :size], reader.GetOrigin()[:size]
     stored.affine = FLIP_PATIENT @ affine
     return stored
+
+
+def write_nifti(path: Path, values: np.ndarray, affine: np.ndarray, source: Path | None) -> None:
+    """Write `values` at `affine`. If their `source` is NIfTI too, its header's geometry is kept exactly."""
+    import nibabel
+
+    image = nibabel.Nifti1Image(values.T, affine)
+    image.header.set_xyzt_units("mm")
+    if source and source.name.lower().endswith((".nii", ".nii.gz")):
+        with reading(source) as files:
+            original = _open_nifti(source, files).header
+        image = nibabel.Nifti1Image(values.T.reshape(original.get_data_shape()), None)
+        for name in original:
+            if name.startswith(_NIFTI_GEOMETRY):
+                image.header[name] = original[name]
+    with nibabel.openers.Opener(str(path), "wb") as file:
+        image.to_stream(file.fobj)
+
+
+def write_metaimage(path: Path, values: np.ndarray, affine: np.ndarray) -> None:
+    """Write `values` at `affine`, as one compressed file."""
+    placed, size = FLIP_PATIENT @ affine, min(values.ndim, 3)
+    axes, origin = np.eye(values.ndim), np.zeros(values.ndim)
+    axes[:size, :size], origin[:size] = placed[:size, :size], placed[:size, 3]
+    steps = np.linalg.norm(axes, axis=0)
+    written = path.with_suffix(".mha")  # ITK knows only the lower case
+    with simple_itk() as sitk:
+        image = sitk.GetImageFromArray(values, isVector=False)
+        image.SetSpacing(steps)
+        image.SetOrigin(origin)
+        image.SetDirection((axes / steps).ravel())
+        sitk.WriteImage(image, str(written), useCompression=True)
+    written.replace(path)
 
 
 def _check_inflation(path: Path, size: int) -> None:
