@@ -144,7 +144,6 @@ RF = Frame(speckle(), "rf", None, 50e6, 6e6)
         (lambda: imaging.modulate(imaging.demodulate(RF, decimation=4)), "alias"),
         (lambda: imaging.modulate(imaging.demodulate(RF), rows=700), "rows"),
         (lambda: imaging.modulate(Frame(RF.data + 0j, "iq")), "carrier"),
-        (lambda: imaging.remove_clutter(RF, cutoff=1e6), "cutoff"),
         (lambda: imaging.compensate_gain(RF, attenuation=0.5), "spacing"),
         (lambda: imaging.bmode(RF, dynamic_range=-60), "dynamic_range"),
         (lambda: imaging.bmode(RF.replace(data=0 * RF.data)), "zero"),

@@ -7,13 +7,13 @@ from uslab.frame import Frame, check_frame, check_positive
 from uslab.imaging.signals import analytic, blocks, sealed
 
 
-def compensate_gain(frame: Frame, *, attenuation: float | None = None, smoothing: float = 0.1) -> Frame:
+def compensate_gain(frame: Frame, *, attenuation: float | None = None) -> Frame:
     """Time gain compensation (Alessandrini 1.2): scale each row so that brightness does not fall with depth.
 
     With an `attenuation` in dB/(cm MHz), it undoes that loss at the centre frequency, there and back.
-    Without, it levels the rows' amplitude, smoothed over the share `smoothing` of the depth, about its
-    geometric mean. That also levels true layers, and lifts the noise where the echo has died. Exact zeros
-    are taken for blanking, and left out.
+    Without, it levels the rows' amplitude, smoothed over a tenth of the depth, about its geometric mean.
+    That also levels true layers, and lifts the noise where the echo has died. Exact zeros are taken for
+    blanking, and left out.
 
     >>> flat = Frame(np.ones((3, 1)), "envelope", 0.01, center_frequency=10e6)
     >>> compensate_gain(flat, attenuation=1.0).data.ravel().round()
@@ -22,8 +22,6 @@ def compensate_gain(frame: Frame, *, attenuation: float | None = None, smoothing
     check_frame(frame, "rf", "iq", "envelope", stack=True)
     rows = frame.shape[-2]
     if attenuation is None:
-        if not 0 < smoothing <= 1:
-            raise ValueError(f"smoothing is a share of the depth, above 0 and up to 1, not {smoothing}")
         recorded = frame.data != 0
         total, count = (
             each.reshape(-1, rows).sum(axis=0)
@@ -35,7 +33,7 @@ def compensate_gain(frame: Frame, *, attenuation: float | None = None, smoothing
         level = np.log(total[live] / count[live])
         # Smoothing about the trend follows an exponential decay right to the ends.
         trend = np.polynomial.Polynomial.fit(live, level, 1)
-        smooth = trend(live) + ndimage.gaussian_filter1d(level - trend(live), smoothing * rows / 2)
+        smooth = trend(live) + ndimage.gaussian_filter1d(level - trend(live), 0.1 * rows / 2)
         gain = np.exp(np.interp(np.arange(rows), live, smooth.mean() - smooth))
     else:
         if frame.spacing is None or frame.center_frequency is None:

@@ -70,18 +70,16 @@ def estimate_carrier(frame: Frame) -> float:
     return float(carrier)
 
 
-def remove_clutter(frame: Frame, *, cutoff: float = 0.35) -> Frame:
-    """Take the offset and slow clutter out of RF: a zero-phase high-pass, -6 dB at `cutoff` × carrier.
+def remove_clutter(frame: Frame) -> Frame:
+    """Take the offset and slow clutter out of RF: a zero-phase high-pass, -6 dB at 0.35 × the carrier.
 
     >>> tone = np.cos(2 * np.pi * 0.2 * np.arange(200))[:, None]
     >>> bool(np.allclose(remove_clutter(Frame(tone + 50, "rf")).data[50:150], tone[50:150], atol=0.01))
     True
     """
     check_frame(frame, "rf", stack=True)
-    if not 0 < cutoff < 1:
-        raise ValueError(f"cutoff is a fraction of the centre frequency, between 0 and 1, not {cutoff}")
     # The cosine transform mirrors the ends, so the ring-down does not wrap round to the deepest rows.
-    ratio = (np.arange(frame.shape[-2]) / (2 * frame.shape[-2]) / (cutoff * _carrier(frame))) ** 8
+    ratio = (np.arange(frame.shape[-2]) / (2 * frame.shape[-2]) / (0.35 * _carrier(frame))) ** 8
     response, cleaned = (ratio / (1 + ratio))[:, None], np.empty_like(frame.data)
     for lines, rf in blocks(frame.data):
         spectrum = fft.dct(rf, axis=-2, overwrite_x=True)
