@@ -18,7 +18,10 @@ def hilbert(rf: Array) -> Array:
     """
     spectrum = transforms(rf).rfft(rf, axis=-2)
     spectrum *= -1j
-    # The real inverse drops what is now imaginary at zero and Nyquist frequency, as H does.
+    # H is zero at zero and Nyquist frequency. SciPy's inverse would see to that, but CuPy's need not.
+    spectrum[..., 0, :] = 0
+    if rf.shape[-2] % 2 == 0:
+        spectrum[..., -1, :] = 0
     return transforms(rf).irfft(spectrum, n=rf.shape[-2], axis=-2)
 
 
