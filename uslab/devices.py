@@ -58,6 +58,11 @@ def frame_means(values: Array) -> np.ndarray:
     return to_host(namespace(values).mean(values, axis=(-2, -1), keepdims=True)).astype(float)
 
 
+def frame_sums(values: Array) -> np.ndarray:
+    """The sum of each real image of a stack, laid out as `frame_means` is."""
+    return frame_means(values) * np.prod(values.shape[-2:])
+
+
 def look_up(position: Array, *tables: Array) -> list[Array]:
     """Interpolate `tables` linearly at each fractional index in the images `position`.
 
@@ -69,6 +74,7 @@ def look_up(position: Array, *tables: Array) -> list[Array]:
     xp, (*stack, nodes) = namespace(position), tables[0].shape
     node = xp.floor(position)
     fraction, index = position - node, xp.astype(node, xp.int64)
+    # The rows of a table are laid end to end, so each image's indices are moved on to its own row.
     index += beside(position, nodes * np.arange(np.prod(stack, dtype=np.int64)).reshape(*stack, 1, 1))
     index = xp.reshape(index, (-1,))
 

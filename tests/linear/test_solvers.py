@@ -93,6 +93,21 @@ def test_l1_stops_within_a_thousandth_of_the_dual_bound(segments, weight, bounda
     assert bound <= np.sum(np.abs(y.ravel() - matrix @ x) ** 2) / 2 + weight * np.abs(x).sum() < 1.001 * bound
 
 
+def test_a_start_does_not_outlast_an_empty_frame():
+    blur, _, y = problem("zero", complex)
+    solver = WienerSolver(blur)
+    assert solver.solve(y, 0.1).x.any() and not solver.solve(0 * y, 0.1).x.any()
+
+
+@pytest.mark.parametrize("weight", [0.0, -1.0, np.nan])
+def test_a_weight_that_is_not_positive_is_refused(weight):
+    blur, _, y = problem("open", float)
+    with pytest.raises(ValueError, match="positive"):
+        solve_l1(blur, y, weight)
+    with pytest.raises(ValueError, match="positive"):
+        WienerSolver(blur).solve(y, weight)
+
+
 def test_l1_limits():
     blur, _, y = problem("open", complex)
     assert not solve_l1(blur, y, 1e3).x.any()

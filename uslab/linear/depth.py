@@ -1,12 +1,11 @@
 """A blur whose PSF changes with depth."""
 
-import operator
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from uslab.devices import Array
 from uslab.frame import check_choice, finite_array
 from uslab.linear.operators import Convolution, Operator
 
@@ -82,16 +81,17 @@ class DepthVaryingBlur(Operator):
         """Hᴴ H x."""
         return self.adjoint(self.forward(x))
 
-    def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
+    def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> Array:
+        """Σ D_k F_k applied to `image`, where the filters F_k have these `responses`."""
         first, weights = self.blurs[0], self.beside(image, "weights")
         spectrum = first.spectrum(image)
-        parts = (weights[k, ...] * first.image(spectrum * r) for k, r in enumerate(responses))
-        return reduce(operator.iadd, parts)
+        return sum(weights[k, ...] * first.image(spectrum * r) for k, r in enumerate(responses))
 
-    def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
+    def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> Array:
+        """Σ F_k D_k, likewise."""
         first, weights = self.blurs[0], self.beside(image, "weights")[:, : image.shape[-2], :]
-        parts = (first.spectrum(weights[k, ...] * image) * r for k, r in enumerate(responses))
-        return first.image(reduce(operator.iadd, parts))
+        spectrum: Array = sum(first.spectrum(weights[k, ...] * image) * r for k, r in enumerate(responses))
+        return first.image(spectrum)
 
 
 Blur = Convolution | DepthVaryingBlur

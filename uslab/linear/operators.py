@@ -15,6 +15,7 @@ from uslab.devices import Array, beside, numpy_dtype, on_host, transforms, zeros
 from uslab.frame import check_choice, finite_array
 
 BOUNDARIES = ("open", "zero", "periodic")
+# Up to this many rows, a margin is dropped faster in the spectrum than in the image.
 _THIN_MARGIN = 32
 
 
@@ -92,15 +93,11 @@ class Convolution(Operator):
 
         # One axis at a time, so that the first pass is a short sum over the samples that the PSF fills.
         rows, columns = (np.arange(n) - (n - 1) // 2 for n in size)
-        width = self.grid[1]
-        roots = np.exp(-2j * np.pi * np.arange(width) / width).astype(
-            np.result_type(self.dtype, np.complex64)
-        )
-        lines = (
-            self.psf @ roots[np.outer(columns, np.arange(width // 2 + 1 if self.is_real else width)) % width]
-        )
-        centred = np.zeros((*kernel.shape[:-2], self.grid[0], lines.shape[-1]), lines.dtype)
-        centred[..., rows, :] = lines
+        width, precision = self.grid[1], np.result_type(self.dtype, np.complex64)
+        frequencies = np.arange(width // 2 + 1 if self.is_real else width)
+        roots = np.exp(-2j * np.pi * np.arange(width) / width).astype(precision)
+        centred = np.zeros((*kernel.shape[:-2], self.grid[0], len(frequencies)), precision)
+        centred[..., rows, :] = self.psf @ roots[np.outer(columns, frequencies) % width]
         self.transfer = fft.fft(centred, axis=-2, overwrite_x=True)
 
     @cached_property
@@ -137,9 +134,8 @@ class Convolution(Operator):
         if self.is_real:
             return transforms(image).rfftn(image, s=self.grid, axes=(-2, -1))
         # The padded copy is ours, so the transform can work in place.
-        padded = zeros(
-            image, (*image.shape[:-2], *self.grid), np.result_type(numpy_dtype(image), np.complex64)
-        )
+        precision = np.result_type(numpy_dtype(image), np.complex64)
+        padded = zeros(image, (*image.shape[:-2], *self.grid), precision)
         padded[..., : image.shape[-2], : image.shape[-1]] = image
         return _in_place("fftn", padded)
 
@@ -173,7 +169,7 @@ class Convolution(Operator):
         basis, transfer, conjugate = self._margin_rows
         spectrum = self.spectrum(x)
         spectrum *= transfer
-        parts = spectrum.view(spectrum.real.dtype)
+        parts = spectrum.view(spectrum.real.dtype)  # real and imaginary, side by side
         parts -= basis @ (basis.T @ parts)
         lines = fft.ifft(spectrum, overwrite_x=True)
         lines[..., self.shape[1] :] = 0
@@ -185,10 +181,9 @@ class Convolution(Operator):
     def _margin_rows(self) -> tuple[np.ndarray, ...]:
         """A basis for the spectra of the margin's rows, and responses that centre them so that it is real."""
         margin = np.arange(self.shape[0], self.grid[0])
-        centre, angles = (
-            (self.shape[0] + self.grid[0] - 1) / 2,
-            2 * np.pi * fft.fftfreq(self.grid[0])[:, None],
-        )
+        centre = (self.shape[0] + self.grid[0] - 1) / 2
+        angles = 2 * np.pi * fft.fftfreq(self.grid[0])[:, None]
+        # Hartley's cos + sin: each pair of rows about the centre spans what their complex waves do.
         basis = np.cos(angles * (margin - centre) - np.pi / 4) * np.sqrt(2 / self.grid[0])
         transfer = (self.transfer * np.exp(1j * angles * centre)).astype(self.dtype)
         return basis.astype(transfer.real.dtype), transfer, transfer.conj()

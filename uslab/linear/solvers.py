@@ -84,8 +84,6 @@ def conjugate_gradient(
     array([[1., 3.]])
     """
     xp = namespace(b)
-    x = xp.zeros_like(b) if start is None else xp.astype(start, b.dtype)
-    residual = xp.asarray(b, copy=True) if start is None else b - apply(x)
     flat = (*b.shape[:-2], 1, 1, -1)
 
     def inner(left: Array, right: Array) -> Array:
@@ -95,6 +93,9 @@ def conjugate_gradient(
         return numerator / xp.where(denominator == 0, np.inf, denominator)
 
     target = inner(b, b)
+    # Where b is zero so is x, and no relative residual could lead there from another start.
+    x = xp.zeros_like(b) if start is None else xp.where(target == 0, 0, xp.astype(start, b.dtype, copy=False))
+    residual = xp.asarray(b, copy=True) if start is None else b - apply(x)
     direction, previous = xp.zeros_like(b), xp.zeros_like(target)
     history: list[float] = []
     for done in range(max_iterations + 1):

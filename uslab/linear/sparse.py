@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uslab.devices import beside, frame_means, matched, namespace, to_host, zeros
+from uslab.devices import beside, frame_means, frame_sums, matched, namespace, to_host, zeros
 from uslab.linear.depth import Blur, DepthVaryingBlur
 from uslab.linear.solvers import Progress, Solution
 
@@ -32,10 +32,13 @@ def solve_l1(
     """
     if isinstance(blur, DepthVaryingBlur) and blur.varies_with != "echo":
         raise ValueError("the l1 solver needs a blur that varies with the depth of the echo")
+    if not np.all(np.greater(weight, 0)):
+        raise ValueError(f"the weight must be positive, not {weight}")
     xp, first, stack, progress = namespace(y), blur.blurs[0], y.shape[:-2], Progress(y)
     inside = np.s_[..., : blur.domain[0], : blur.domain[1]]
     x = zeros(y, (*stack, *blur.grid))
     history: list[np.ndarray] = []
+    # If the weight outweighs the misfit's steepest slope at x = 0, that is the answer.
     steepest = to_host(xp.max(xp.abs(blur.adjoint(y)), axis=(-2, -1), keepdims=True))
     if progress.stop(steepest <= weight, x[inside]):
         return progress.solution(x[inside], history)
@@ -54,17 +57,19 @@ def solve_l1(
     segments = [echoes[..., k, :, :] for k in range(len(blur.blurs))]
     copy, kept = xp.zeros_like(x), zeros(shares, x.shape)
     for iteration in range(1, max_iterations + 1):
+        # In space: soft-threshold the copy of x, and pull the echoes towards y.
         kept[inside] = 1 - threshold / xp.maximum(xp.abs(copy[inside]), threshold)
         x = copy * kept
         if iteration % _CHECK_EVERY == 0:
-            misfit = frame_means(xp.abs(y - blur.forward(x[inside])) ** 2) * np.prod(blur.shape)
-            history.append(misfit / 2 + weight * frame_means(xp.abs(x)) * np.prod(blur.grid))
+            misfit = frame_sums(xp.abs(y - blur.forward(x[inside])) ** 2)
+            history.append(misfit / 2 + weight * frame_sums(xp.abs(x)))
             gained = np.ptp(history[2 * len(history) // 3 - 1 :], axis=0)
             if len(history) > 2 and progress.stop(gained <= tolerance * history[-1], x[inside]):
                 break
 
         correction = pulls * (y - xp.sum(shares * blur.crop(echoes), axis=-3))[..., None, :, :]
         blur.crop(echoes)[...] += 2 * correction
+        # In frequency: find the x that best agrees with both, and move the states towards it.
         spectrum = first.spectrum(2 * x - copy) * from_copy
         for echo, response in zip(segments, from_echoes, strict=True):
             spectrum += first.spectrum(echo) * response

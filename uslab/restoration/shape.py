@@ -6,14 +6,13 @@ Gaussian by an amount that g sets, and that can be undone. The noise is Gaussian
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, special
 
-from uslab.devices import Array, beside, frame_means, look_up, matched, namespace, to_host
+from uslab.devices import Array, beside, frame_means, frame_sums, look_up, matched, namespace, to_host
 from uslab.frame import Frame, check_positive
 from uslab.linear import depth_weights, wiener_response
 from uslab.restoration.model import Model, check_echoes
@@ -45,13 +44,14 @@ class Whitened:
             blends[k, ...] * each.beside(y, "transfer")[..., None, :, :] for k, each in enumerate(blur.blurs)
         )
         filters = wiener_response(transfers, matched(y, ratio[..., None]))
+        # Each tap's |g|², as (..., depth, axial, lateral).
         self._squares = xp.abs(first.image(filters * transfers)) ** 2
-        self._noises = model.noise[..., None] * _sums(xp.abs(first.image(filters)) ** 2)
-        self._energies = _sums(self._squares)
+        self._noises = model.noise[..., None] * frame_sums(xp.abs(first.image(filters)) ** 2)
+        self._energies = frame_sums(self._squares)
         by_row = depth_weights(blur.shape[0], depths)[..., None]
         self.noise, self.energy, self.fourth = (
             xp.broadcast_to(beside(y, np.sum(each * by_row, axis=-3)), y.shape)
-            for each in (self._noises, self._energies, _sums(self._squares**2))
+            for each in (self._noises, self._energies, frame_sums(self._squares**2))
         )
         # At the borders the filter sees less, and the fall in power there would pass for sparsity.
         rows, columns = np.minimum(np.floor_divide(first.psf.shape[-2:], 2), np.floor_divide(blur.shape, 8))
@@ -95,8 +95,9 @@ class Whitened:
         np.add.at(weights, (frames, node.astype(int)), taps * (1 - fraction))
         np.add.at(weights, (frames, node.astype(int) + 1), taps * fraction)
         predicted = weights @ _excess(self.dimensions) / self._noises.shape[-3] - 0.5
-        found = map(np.interp, -np.log(np.maximum(measured.flat, 1e-9)), -predicted, repeat(np.log(_SHAPES)))
-        return np.clip(np.exp(list(found)), *SHAPE_RANGE).reshape(signal.shape)
+        pairs = zip(np.log(np.maximum(measured.flat, 1e-9)), predicted, strict=True)
+        found = np.exp([np.interp(-value, -curve, np.log(_SHAPES)) for value, curve in pairs])
+        return np.clip(found, *SHAPE_RANGE).reshape(signal.shape)
 
 
 def whiten(frame: Frame, psf: ArrayLike, *, weight: float | None = None) -> Whitened:
@@ -174,10 +175,6 @@ def ggd_kurtosis(shape: ArrayLike, dimensions: int) -> np.ndarray:
     """
     zeroth, second, fourth = (special.gammaln(np.divide(dimensions + order, shape)) for order in (0, 2, 4))
     return np.exp(fourth + zeroth - 2 * second) - (4 - dimensions)
-
-
-def _sums(images: Array) -> np.ndarray:
-    return frame_means(images) * np.prod(images.shape[-2:])
 
 
 def _wave(argument: np.ndarray, dimensions: int) -> np.ndarray:
