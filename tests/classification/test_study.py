@@ -81,6 +81,14 @@ def test_table_5_1_with_shape_2_is_the_wiener_column():
     assert set(restore(frame, PSF, "laplace").shapes) == {1.0}
 
 
+def test_a_table_may_mix_sizes_but_needs_a_psf_for_each_frame():
+    rng, psf = np.random.default_rng(0), np.array([[1], [2j], [1]])
+    frames = [[Frame(rng.normal(size=(rows, 9, 2)) @ [1, 1j], "iq") for rows in (20, 23)]]
+    assert [frame.shape for frame in restore_all(frames, [[psf, psf]], "wiener")[0]] == [(20, 9), (23, 9)]
+    with pytest.raises(ValueError, match="shorter"):
+        restore_all(frames, [[psf]], "wiener")
+
+
 def test_a_gpu_gets_stacks_and_each_frame_keeps_its_psf(monkeypatch):
     psfs = [[PSF, PSF[2:-2]], [PSF.conj(), PSF]]
     frames = each(

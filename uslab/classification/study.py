@@ -34,7 +34,7 @@ def each(
     >>> each(round, [[1.26, 2.51], [3.14, 4.0]], ndigits=1)
     [[1.3, 2.5], [3.1, 4.0]]
     """
-    entries = list(zip(*([entry for row in table for entry in row] for table in tables), strict=True))
+    entries = list(zip(*map(_entries, tables), strict=True))
     jobs = Parallel(return_as="generator")(job(function, *entry, **options) for entry in entries)
     return _like(tables[0], list(tqdm(jobs, total=len(entries)) if progress else jobs))
 
@@ -60,14 +60,8 @@ def acquire(
         raise ValueError("a study needs at least one concentration and one frame")
     shares = [[share] * frames for share in concentrations]
     levels = np.broadcast_to(echo_db, np.shape(shares))
-    return each(
-        _acquire,
-        shares,
-        levels,
-        [own.spawn(frames) for own in rng.spawn(len(shares))],
-        shape=shape,
-        **options,
-    )
+    generators = [own.spawn(frames) for own in rng.spawn(len(shares))]
+    return each(_acquire, shares, levels, generators, shape=shape, **options)
 
 
 def _acquire(concentration: float, echo_db: float, rng: np.random.Generator, **options: Any) -> Frame:
@@ -92,12 +86,9 @@ def restore(
     check_choice("column", column, COLUMNS[1:])
     if column == "wiener":
         return restoration.deconvolve(frame, psf, "wiener", noise="wavelet", device=device)
-    settings: dict[str, Any] = {
-        "shape": 1.0 if column == "laplace" else None,
-        "max_iterations": 20,
-        "inner_iterations": 10,
-    }
-    return restoration.deconvolve(frame, psf, "ggd-em", noise="wavelet", device=device, **settings | options)
+    shape = 1.0 if column == "laplace" else None
+    options = {"shape": shape, "max_iterations": 20, "inner_iterations": 10} | options
+    return restoration.deconvolve(frame, psf, "ggd-em", noise="wavelet", device=device, **options)
 
 
 def restore_all(
@@ -105,7 +96,7 @@ def restore_all(
 ) -> list[list[Frame]]:
     """The (class, frame) table of images for any of the `COLUMNS`, by `restore` with each frame's own PSF.
 
-    Frames whose PSFs have the same size go as one stack, which a GPU takes at once.
+    Frames that agree in size, and in that of their PSFs, go as one stack, which a GPU takes at once.
 
     >>> noise = Frame(np.random.default_rng(0).normal(size=(40, 20, 2)) @ [1, 1j], "iq")
     >>> blurred = noise.replace(data=noise.data[1:] + noise.data[:-1])
@@ -115,9 +106,10 @@ def restore_all(
     check_choice("column", column, COLUMNS)
     if column == "original":
         return frames
-    images, kernels = [frame for row in frames for frame in row], [psf for row in psfs for psf in row]
-    for size in {np.shape(psf) for psf in kernels}:
-        alike = [k for k, psf in enumerate(kernels) if np.shape(psf) == size]
+    images, kernels = _entries(frames), _entries(psfs)
+    sizes = [(frame.shape, np.shape(psf)) for frame, psf in zip(images, kernels, strict=True)]
+    for size in set(sizes):
+        alike = [k for k, own in enumerate(sizes) if own == size]
         stack = images[0].replace(data=[images[k].data for k in alike])
         result = restore(stack, np.array([[kernels[k]] for k in alike]), column, **options)
         for k, data in zip(alike, result.reflectivity.data, strict=True):
@@ -125,7 +117,12 @@ def restore_all(
     return _like(frames, images)
 
 
+def _entries(table: Any) -> list[Any]:
+    return [entry for row in table for entry in row]
+
+
 def _like(table: Any, entries: list[Any]) -> list[list[Any]]:
+    """The inverse of `_entries`: these `entries` in rows as long as those of `table`."""
     remaining = iter(entries)
     return [[next(remaining) for _ in row] for row in table]
 
