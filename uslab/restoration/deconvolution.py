@@ -177,6 +177,7 @@ def _blind(solve: Callable[..., Restoration], frame: Frame, segments: int | None
 
 
 def _combine(parts: list[Restoration], reflectivity: Frame) -> Restoration:
+    """One result for several frames or depth segments, with the history of the slowest."""
     return replace(
         max(parts, key=lambda part: len(part.history)),
         reflectivity=reflectivity,

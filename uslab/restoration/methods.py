@@ -22,7 +22,7 @@ class Restoration:
 
     `frame_shapes` and `frame_weights` hold the GGD shape and the weight of each frame, given or estimated.
     `history` is the method's own measure at each step, and `shapes` the shape at each step of ``"ggd-em"``;
-    those two are of the slowest frame or depth segment.
+    those two are of the slowest frame or depth segment. So is the `psf` of a blind stack.
     """
 
     reflectivity: Frame

@@ -45,7 +45,6 @@ class Model:
         ratio: float | None = None,
         device: str = "cpu",
     ) -> None:
-        check_positive("weight", ratio)
         if isinstance(noise, str):
             check_choice("noise", noise, NOISE_METHODS)
         else:

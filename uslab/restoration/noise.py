@@ -27,6 +27,7 @@ def _gaussian_level(images: Array, *, skip_zeros: bool = False) -> np.ndarray:
     xp = namespace(images)
     ordered = xp.sort(xp.reshape(xp.abs(images), (*images.shape[:-2], 1, -1)), stable=False)
     skipped = to_host(xp.count_nonzero(ordered == 0, axis=-1, keepdims=True)) * skip_zeros
+    # The two samples either side of the median, which are one and the same if the count is odd.
     middle = beside(images, (skipped + ordered.shape[-1] - np.arange(2)) // 2)
     constant = np.sqrt(np.log(2)) if numpy_dtype(images).kind == "c" else special.ndtri(0.75)
     return frame_means(xp.take_along_axis(ordered, middle, axis=-1)) / constant
@@ -38,9 +39,11 @@ def spectral_noise(y: Array, blur: Blur) -> np.ndarray:
     It maximises Whittle's likelihood, over groups of frequencies at which the PSF is equally strong.
     """
     xp, response = namespace(y), np.mean([each.power for each in blur.blurs], axis=0)
+    # Leakage from the band would bury a floor 40 dB below it, unless the whole frame is tapered.
     steep = response.max(axis=(-2, -1), keepdims=True) > 1e4 * response.min(axis=(-2, -1), keepdims=True)
-    window = np.where(steep, taper(blur.shape), taper(blur.shape, 0.2))  # no more than is needed
+    window = np.where(steep, taper(blur.shape), taper(blur.shape, 0.2))
     periodogram = xp.abs(blur.blurs[0].spectrum(y * matched(y, window))) ** 2 / int(np.prod(blur.shape))
+    # Groups are about 2 dB wide, and all below -80 dB is one.
     counts, total = _grouping((2 * np.log(np.maximum(response * 1e8, 1))).astype(np.uint8))
     response = total(response) / np.maximum(counts, 1)
     # A geometric mean shrugs off the few strong lines of an offset or of interference.

@@ -112,6 +112,7 @@ def sparsest_phase(whitened: np.ndarray, lengths: np.ndarray, real: bool) -> np.
 
 
 def _density(power: np.ndarray) -> float:
+    """The opposite of sparsity, for an image of unit mean `power`."""
     return float(np.log(1 + power / _KNEE).mean())
 
 

@@ -38,6 +38,7 @@ def posterior_mean(
         ratio = model.noise / variance
         if step > 1:
             update = model.solver.solve(y - blur.forward(mean), ratio, tolerance=3e-3).x
+        # The share of the spectrum that the filter lets through. Dividing by it undoes the shrinkage.
         passed = [frame_means(power / (power + matched(y, ratio))) for power in powers]
         share = np.minimum(np.mean(passed, axis=0), 1 - 1e-6)
         observed = mean + update * matched(y, 1 / sum(map(np.multiply, passed, weights)))
@@ -46,6 +47,7 @@ def posterior_mean(
         spread = caution * variance * (1 / share - 1)
         x, slopes = denoise(observed, spread)
         if step == 1:
+            # How much of the Wiener estimate to keep at the end: the more, the narrower the band.
             doubt = matched(y, np.maximum(0.3 - share, 0))
             # If the blur is all but invertible, going on would only sharpen guesses at the borders.
             if progress.stop(share > np.where(shape > 0.6, 0.95, 0.995), x):
@@ -65,6 +67,7 @@ def posterior_mean(
         history.append(change)
         if progress.stop(change < tolerance, x):
             break
+        # A frame that runs away starts afresh at half the pace, and one that stalls slows down.
         earlier, astray = blur.crop(x), change > 2
         pace *= np.select([astray, (change > 0.95 * previous) & (len(history) > 2)], [0.5, 0.7], 1)
         if astray.any():

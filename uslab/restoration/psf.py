@@ -134,20 +134,21 @@ def _homomorphic(
 
 
 def _lifter(values: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Smooth a log spectrum by dropping its cepstrum beyond `reach` samples."""
     kept = (np.abs(fft.fftfreq(n, 1 / n)) <= r for n, r in zip(values.shape, reach, strict=True))
     return fft.fft2(fft.ifft2(values) * np.outer(*kept)).real
 
 
 def _wavelet_projection(values: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Smooth a log spectrum by dropping its wavelet details, until about as much is left as by `_lifter`."""
     for axis, size in enumerate(values.shape):
         sizes = [size]
         while sizes[-1] > max(2.8 * reach[axis], 8):
             values = pywt.dwt(values, "sym8", mode="periodization", axis=axis)[0]
             sizes.append(values.shape[axis])
         for length in sizes[-2::-1]:
-            values = pywt.idwt(values, None, "sym8", mode="periodization", axis=axis).take(
-                range(length), axis
-            )
+            values = pywt.idwt(values, None, "sym8", mode="periodization", axis=axis)
+            values = values.take(range(length), axis)
     return values
 
 
