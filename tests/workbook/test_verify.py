@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from uslab.workbook import report
+from uslab.workbook import ledger, report, verify
 from uslab.workbook.cli import main
 from uslab.workbook.paths import REFERENCE
 
@@ -47,6 +47,7 @@ def test_rounding_and_timings_do_not_count(run, capsys):
         ("claims.csv", "measured", lambda value: value + 1),
         ("claims.csv", "high", lambda value: value + 1),
         ("claims.csv", "verdict", lambda value: "skipped"),
+        ("claims.csv", "verdict", lambda value: "reproduced"),
     ],
 )
 def test_a_wrong_value_fails_and_is_named(run, file, column, change, capsys):
@@ -59,6 +60,21 @@ def test_a_wrong_value_fails_and_is_named(run, file, column, change, capsys):
 def test_a_column_may_have_its_own_tolerance(run, column, change, code):
     edit_table(run / "14_real_hearts/collisions.csv", column, lambda value: value + change)
     assert main(["verify", str(run)]) == code
+
+
+@pytest.mark.parametrize(("step", "moved"), [(2e-7, False), (0.1, True)])
+def test_rounding_may_tip_a_verdict_that_lies_on_its_limit(run, tmp_path, step, moved):
+    stored = shutil.copytree(run, tmp_path / "reference/quick")
+    limit = ledger.claims("03_deconvolution")["A-figure-4.3"].above
+    for folder, value in {stored: limit * (1 + 1e-7), run: limit * (1 + 1e-7 - step)}.items():
+        path = folder / "03_deconvolution/record.json"
+        edit_json(path, lambda content, value=value: content["claims"]["A-figure-4.3"].update(measured=value))
+        report.write(folder, None)
+    verdicts = [
+        pd.read_csv(each / "claims.csv", index_col="id").verdict["A-figure-4.3"] for each in (stored, run)
+    ]
+    assert verdicts == ["reproduced", "not reproduced"]
+    assert bool(verify.compare(run, stored.parent).moved) == moved
 
 
 def test_a_run_cannot_loosen_its_own_tolerance(run):

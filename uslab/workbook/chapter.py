@@ -117,8 +117,12 @@ class Chapter:
         note: str = "",
         rtol: float = 1e-5,
         atol: float = 1e-9,
+        interval_atol: float | None = None,
     ) -> None:
-        """Record the measurement for a claim of the ledger, with its 95 % interval if it was sampled."""
+        """Record the measurement for a claim of the ledger, with its 95 % interval if it was sampled.
+
+        An interval from few samples magnifies a small change, so its ends may have their own tolerance.
+        """
         check_choice("the claim", name, ledger.claims(self.name))
         if self._record["skipped"]:
             return
@@ -126,7 +130,8 @@ class Chapter:
             raise ValueError(f"claim {name} was measured as NaN")
         low, high = (None, None) if interval is None else map(float, interval)
         values = {"measured": float(measured), "low": low, "high": high}
-        self._record["claims"][name] = {**values, "note": note, "rtol": rtol, "atol": atol}
+        ends = {"column_atol": {"low": interval_atol, "high": interval_atol}} if interval_atol else {}
+        self._record["claims"][name] = {**values, "note": note, "rtol": rtol, "atol": atol, **ends}
         self._save()
 
     def skip_claims(self, reason: str) -> None:

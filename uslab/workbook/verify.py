@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from uslab.workbook import record
+from uslab.workbook import ledger, record
 from uslab.workbook.paths import REFERENCE
 
 
@@ -72,9 +72,22 @@ def _compare_claims(ours: pd.DataFrame, theirs: pd.DataFrame, tolerances: dict[s
             yield (name, "present", "absent") if name in theirs.index else (name, "absent", "present")
             continue
         for column in ("published", "measured", "low", "high", "verdict"):
+            if column == "verdict" and _follows_from_its_numbers(ours.loc[name]):
+                continue  # Those are compared, and may cross the rule's limit within their tolerance.
             tolerance = {} if column == "published" else tolerances.get(name, {})
             if _differ(ours.loc[[name], column], theirs.loc[[name], column], tolerance).any():
                 yield f"{name} {column}", theirs.loc[name, column], ours.loc[name, column]
+
+
+def _follows_from_its_numbers(row: pd.Series) -> bool:
+    numbers = {name: pd.to_numeric(row[name], "coerce") for name in ("measured", "low", "high")}
+    measurement = {name: None if np.isnan(value) else value for name, value in numbers.items()}
+    claim = ledger.claims(row.notebook).get(row.name)
+    return (
+        claim is not None
+        and measurement["measured"] is not None
+        and claim.verdict(measurement) == row.verdict
+    )
 
 
 def _compare_tables(path: Path, reference: Path, tolerance: dict[str, Any]) -> Iterator[tuple]:
