@@ -8,9 +8,9 @@ import argparse
 import importlib
 import os
 import platform
-import time
 import tracemalloc
 from pathlib import Path
+from time import perf_counter as clock
 
 # Before NumPy loads: our methods and their peers each get one thread.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
@@ -36,10 +36,6 @@ class TransformClock:
             result = method(*args, **kwargs)
             self.seconds += clock() - started
         return result
-
-
-# Time on the processor is steadier than the wall's on a busy machine, but blind to other processes.
-clock = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
 
 
 def seconds(work):
