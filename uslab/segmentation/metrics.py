@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -70,43 +70,24 @@ def score(mask: np.ndarray, reference: np.ndarray, spacing: tuple[float, float] 
     either = mask | reference
     rows, columns = (np.flatnonzero(either.any(axis=axis)) for axis in (1, 0))
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    pair = _framed(mask[box]), _framed(reference[box])
-    ours, theirs = (_Outline.of(each, step) for each in pair)
-    (far, typical), (far_back, typical_back) = ours.distances_to(theirs), theirs.distances_to(ours)
+    pair = mask[box], reference[box]
+    ours, theirs = ([contour * step for contour in outlines(each)] for each in pair)
+    (far, typical), (far_back, typical_back) = _distances(ours, theirs), _distances(theirs, ours)
     dice = 2 * np.count_nonzero(pair[0] & pair[1]) / sum(map(np.count_nonzero, pair))
     return Score(float(dice), max(far, far_back), (typical + typical_back) / 2, pair, step)
 
 
-class _Outline(NamedTuple):
-    """A mask's border as (n, 2) corners, and the (n,) indices of the corner that follows each."""
+def _distances(contours: list[np.ndarray], others: list[np.ndarray]) -> tuple[float, float]:
+    """The largest distance from one border to another, and the root mean square along its length."""
+    points = np.concatenate(contours)
+    distance = distance_to(others, points)
+    # Each point stands for half of the segment on either side of it.
+    length = sum(np.hypot(*(_rolled(contours, shift) - points).T) for shift in (-1, 1))
+    return float(distance.max()), float(np.sqrt(np.average(distance**2, weights=length)))
 
-    corners: np.ndarray
-    following: np.ndarray
 
-    @classmethod
-    def of(cls, mask: np.ndarray, step: np.ndarray) -> "_Outline":
-        """Marching squares: the polygons of `outlines`, without the slow work of putting them in order."""
-        width, flat = mask.shape[1], mask.ravel()
-        around = np.array([0, 1, width + 1, width])  # a cell's four pixels, clockwise
-        inside = sum(flat.view(np.uint8)[at : at + flat.size - width - 1] for at in around)
-        pixels = np.flatnonzero(inside & 3 != 0)[:, None] + around  # of the cells with neither 0 nor 4 inside
-        here, after = flat[pixels], np.roll(pixels, -1, axis=1)
-        # A segment cuts off each run of background pixels. Going round, it starts where the run does.
-        cell, start = np.nonzero(here & ~flat[after])
-        end = (start + 1 + here[cell[:, None], (start[:, None] + (2, 3, 4)) % 4].argmax(axis=1)) % 4
-        # A corner is named by the sum of the two pixels that it lies between, on a grid twice as fine.
-        sides = pixels + after + 2 * width * (pixels // width + after // width)
-        names, ends = sides[cell, start], sides[cell, end]
-        order = np.argsort(names)
-        corners = np.array(np.divmod(names, 3 * width)).T * (step / 2)
-        return cls(corners, order[np.searchsorted(names, ends, sorter=order)])
-
-    def distances_to(self, other: "_Outline") -> tuple[float, float]:
-        """The largest distance from this border to another, and the root mean square along its length."""
-        distance = _to_segments(other.corners, other.corners[other.following], self.corners)
-        length = np.hypot(*(self.corners[self.following] - self.corners).T)
-        squares = (distance**2 + distance[self.following] ** 2) / 2
-        return float(distance.max()), float(np.sqrt(squares @ length / length.sum()))
+def _rolled(contours: list[np.ndarray], shift: int) -> np.ndarray:
+    return np.concatenate([np.roll(contour, shift, axis=0) for contour in contours])
 
 
 def outlines(mask: np.ndarray) -> list[np.ndarray]:
@@ -122,7 +103,7 @@ def outlines(mask: np.ndarray) -> list[np.ndarray]:
 
 def cavity(mask: np.ndarray) -> np.ndarray | None:
     """The hole in a mask that is one closed ring, and None for any other mask."""
-    background, count = ndimage.label(~_framed(mask))
+    background, count = ndimage.label(~np.pad(mask, 1))
     is_ring = count == 2 and ndimage.label(mask, np.ones((3, 3)))[1] == 1
     return background[1:-1, 1:-1] == 2 if is_ring else None
 
@@ -135,12 +116,8 @@ def distance_to(contours: list[np.ndarray], points: np.ndarray) -> np.ndarray:
     >>> distance_to([np.array([(0.0, 0), (0, 4), (4, 4), (4, 0)])], np.array([(1, 2), (7, 8)]))
     array([1., 5.])
     """
-    ends = np.concatenate([np.roll(contour, -1, axis=0) for contour in contours])
-    return _to_segments(np.concatenate(contours), ends, np.asarray(points, float))
-
-
-def _to_segments(starts: np.ndarray, ends: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Project each point on the few segments whose middles are nearest, all as complex numbers."""
+    starts, ends, points = np.concatenate(contours), _rolled(contours, -1), np.asarray(points, float)
+    # Project each point on the few segments whose middles are nearest, all as complex numbers.
     tree = KDTree((starts + ends) / 2, balanced_tree=False, compact_nodes=False)
     near = tree.query(points, k=min(4, len(starts)))[1].T.copy()
     offset, edge = points @ (1, 1j) - (starts @ (1, 1j))[near], ((ends - starts) @ (1, 1j))[near]
@@ -155,10 +132,3 @@ def _binary(name: str, values: np.ndarray) -> np.ndarray:
     if array.dtype != bool and len(np.unique(finite_array(name, array)[array != 0])) > 1:
         raise ValueError(f"the {name} holds several labels or grey levels; pick one, as in labels == 2")
     return array.astype(bool, copy=False)
-
-
-def _framed(mask: np.ndarray) -> np.ndarray:
-    """``np.pad(mask, 1)``, in a sixth of the time."""
-    framed = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2), bool)
-    framed[1:-1, 1:-1] = mask
-    return framed
