@@ -157,3 +157,11 @@ RF = Frame(speckle(), "rf", None, 50e6, 6e6)
 def test_bad_input_is_refused(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_modulation_folds_a_band_that_crosses_zero_frequency():
+    real, imaginary = np.random.default_rng(0).normal(size=(2, 31, 5))
+    iq, carrier = real + 1j * imaginary, 4 / 31
+    wave = np.exp(2j * np.pi * carrier * np.arange(93) / 3)[:, None]
+    rf = imaging.modulate(Frame(iq, "iq", carrier=carrier), upsampling=3)
+    np.testing.assert_allclose(rf.data, (signal.resample(iq, 93) * wave).real, atol=1e-12)
