@@ -2,25 +2,33 @@
 
 import json
 import re
+import shutil
 import tomllib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from uslab.workbook import catalogue, ledger, record
-from uslab.workbook.paths import PROFILES, REFERENCE
+from uslab.workbook import catalogue, ledger, record, reference
+from uslab.workbook.paths import PROFILES, REFERENCE, SEEDS
 
 ROOT = Path(__file__).parents[1]
 BOOK = catalogue.book()
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-PAGES = [ROOT / "README.md", REFERENCE / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(REFERENCE.rglob("README.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def requirements(lines):
     return {canonicalize_name(each.name): each.specifier for each in map(Requirement, lines)}
+
+
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_conda_environment_agrees_with_pyproject():
@@ -68,6 +76,33 @@ def test_the_reference_measures_and_shows_every_claim(name, profile):
         assert claim.shown_in in ("", *recorded["results"]), claim.id
 
 
+def test_every_claim_was_measured_with_four_seeds():
+    seeds = pd.read_csv(REFERENCE / SEEDS).set_index(["id", "seed"]).measured
+    claims = pd.read_csv(REFERENCE / "full/claims.csv").dropna(subset="measured").set_index("id").measured
+    assert set(seeds.index) == {(name, seed) for name in claims.index for seed in range(4)}
+    assert seeds[:, 0].to_dict() == claims.to_dict()
+
+
+def test_the_references_pages_and_ledgers_are_current(tmp_path):
+    """They quote the notebooks' cells and the published values. `make reference ONLY=00` renews them all."""
+    copy = shutil.copytree(REFERENCE, tmp_path / "reference", ignore=shutil.ignore_patterns("*.png", "*.md"))
+    reference.write_pages(copy)
+    for path in [*copy.rglob("README.md"), *copy.rglob("claims.csv")]:
+        stored = REFERENCE / path.relative_to(copy)
+        assert path.read_text(encoding="utf-8") == stored.read_text(encoding="utf-8"), stored
+
+
+@pytest.mark.parametrize("name", BOOK)
+def test_every_disagreement_gives_a_reason(name):
+    measured = record.read(REFERENCE / "full" / name)["claims"]
+    failing = [
+        claim
+        for key, claim in ledger.claims(name).items()
+        if key in measured and not claim.holds(measured[key])
+    ]
+    assert not [claim.id for claim in failing if not claim.note]
+
+
 def test_claim_ids_are_unique():
     names = [claim for name in BOOK for claim in ledger.claims(name)]
     assert len(set(names)) == len(names)
@@ -76,7 +111,9 @@ def test_claim_ids_are_unique():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_docs_name_only_files_and_tests_that_exist(page):
     text = page.read_text(encoding="utf-8")
-    for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), (link, anchor)
     for path, test in re.findall(r"`(tests/[\w/]+\.py)(?:::(\w+))?", text):
         assert f"def {test}" in (ROOT / path).read_text(encoding="utf-8"), test
