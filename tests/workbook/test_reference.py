@@ -13,7 +13,7 @@ NOTEBOOK, CLAIM = "03_deconvolution", "A-figure-4.3"
 def test_another_seed_marks_a_flipped_verdict_and_changes_no_result(tmp_path, monkeypatch):
     stored = shutil.copytree(REFERENCE, tmp_path / "reference", ignore=shutil.ignore_patterns("*.png"))
     monkeypatch.setattr(ledger, "REFERENCE", stored)
-    read = lambda: pd.read_csv(stored / "full/claims.csv", index_col="id").fillna("")  # noqa: E731
+    read = lambda: pd.read_csv(stored / "full/claims.csv", index_col="id", keep_default_na=False)  # noqa: E731
     before, rows = read(), len(pd.read_csv(stored / SEEDS))
     assert "Borderline" not in before.note[CLAIM]
 
