@@ -91,6 +91,17 @@ def test_agrees_with_dense_matrices(observer, shape, size, psf_shape, map_axes, 
     assert_matches(performance(task, system, observer), dense(task, system, observer))
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_a_lesion_with_a_line_on_its_mirror_agrees_with_dense_matrices(seed):
+    """Whether rounding on that line does harm differs from case to case, so there are many."""
+    rng = np.random.default_rng(seed)
+    shape, axes = (int(rng.integers(8, 12)), int(rng.integers(5, 10))), [(0, 1), (1,)][seed % 2]
+    task = lesion_pair(rng, shape, (int(rng.integers(3, 8)), 5), axes)
+    system = System(mirrored(rng.standard_normal((5, 3)), axes), 23)
+    for observer in OBSERVERS:
+        assert_matches(performance(task, system, observer), dense(task, system, observer))
+
+
 def pulse():
     z, x = np.ogrid[-8:9, -2:3]
     return np.exp(-(z**2) / 12 - x**2 / 2) * np.cos(1.3 * z + 0.3 * x + 0.4)

@@ -87,6 +87,9 @@ class Block:
         If `left` is `right`, K must be symmetric.
         """
         coupling = fft.rfft(kernel, axis=0)[self.band].T
+        if fold:
+            # An odd signal vanishes on the mirror. If that is inexact, rounding can pass for a row.
+            coupling = (coupling + coupling[-np.arange(len(coupling))]) / 2
         coupling = np.ascontiguousarray(coupling.real if self.parity else coupling.conj(), left.spectra.dtype)
         matrix = np.empty((len(left.lines), len(right.lines)), coupling.real.dtype)
         others, index = np.unique(right.lines, return_inverse=True)
