@@ -41,7 +41,8 @@ def test_rounding_and_timings_do_not_count(run, capsys):
 @pytest.mark.parametrize(
     ("file", "column", "change"),
     [
-        (FIGURE, "histogram", lambda value: value * 1.01),
+        (FIGURE, "histogram", lambda value: value + 0.01),
+        (FIGURE.replace("3.5", "5.1"), "energy in the strongest 1 %", lambda value: value * 1.001),
         (FIGURE, "histogram", lambda value: float("nan")),
         (FIGURE, "tissue", lambda value: "bone"),
         ("claims.csv", "measured", lambda value: value + 1),
