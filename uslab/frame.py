@@ -152,6 +152,12 @@ def check_frame(frame: object, *kinds: str, stack: bool = False) -> None:
         raise ValueError(f"this needs one frame, not a stack of {frame.shape[0]}")
 
 
+def sealed(data: np.ndarray) -> np.ndarray:
+    """Make a new array read-only, so that a Frame takes it without a copy."""
+    data.flags.writeable = False
+    return data
+
+
 def check_spacing(value: Any) -> tuple[float, float]:
     """Return one pixel size, or two, as (axial, lateral), or raise a ValueError unless they are positive."""
     spacing = _pair("spacing", value)

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from uslab.frame import Frame, check_frame, check_positive
-from uslab.imaging.signals import analytic, blocks, sealed
+from uslab.frame import Frame, check_frame, check_positive, sealed
+from uslab.imaging.signals import analytic, blocks
 
 
 def compensate_gain(frame: Frame, *, attenuation: float | None = None) -> Frame:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from uslab.devices import Array, transforms
-from uslab.frame import Frame, check_count, check_frame
+from uslab.frame import Frame, check_count, check_frame, sealed
 
 
 def hilbert(rf: Array) -> Array:
@@ -158,12 +158,6 @@ def blocks(data: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
     for start in range(0, data.shape[-1], 32):
         lines = np.s_[..., start : start + 32]
         yield lines, data[lines].copy()
-
-
-def sealed(data: np.ndarray) -> np.ndarray:
-    """Make a new array read-only, so that a Frame takes it without a copy."""
-    data.flags.writeable = False
-    return data
 
 
 def _carrier(frame: Frame) -> float:

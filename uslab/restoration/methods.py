@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uslab.devices import matched, to_host
-from uslab.frame import Frame, check_range, finite_array
+from uslab.frame import Frame, check_range, finite_array, sealed
 from uslab.linear import solve_l1
 from uslab.restoration.em import expectation_maximisation
 from uslab.restoration.model import Model
@@ -66,8 +66,7 @@ def restore(model: Model, method: str, weight: float | None, **options: Any) -> 
         shapes = shape * ones if shape else whitened.shape()
         solution = posterior_mean(model, shapes, whitened.wiener, **options)
     x = to_host(model.blur.crop(solution.x) * matched(model.y, model.level / model.psf_gain))
-    x = x.astype(model.frame.data.dtype, copy=False)
-    x.flags.writeable = False  # so that the frame need not copy it
+    x = sealed(x.astype(model.frame.data.dtype, copy=False))
     return Restoration(
         model.frame.replace(data=x),
         solution.converged,

@@ -43,9 +43,10 @@ def write_pages(reference: Path = REFERENCE, notebooks: Path = NOTEBOOKS) -> Non
         folder = reference / "full" / notebook["name"]
         cells = {cell.id: cell for cell in nbformat.read(notebooks / f"{folder.name}.ipynb", 4).cells}
         for name, result in notebook["results"].items():
-            table = pd.read_csv(folder / f"{name}.csv")
             result["cell"] = cells[notebook["cells"][name]]
-            result["table"] = table if result["kind"] == "table" and len(table) <= _ROWS_SHOWN else None
+            if result["kind"] == "table":
+                table = pd.read_csv(folder / f"{name}.csv")
+                result["table"] = table if len(table) <= _ROWS_SHOWN else None
         files.write(folder / "README.md", report.TEMPLATES.get_template("results.md").render(notebook))
 
 
