@@ -92,6 +92,23 @@ def test_a_class_that_looks_like_a_formula_stays_text(tmp_path, listed):
     assert pd.read_csv(tmp_path / "out/roc.csv").columns[0] == "false positive rate"
 
 
+def test_the_rows_of_one_frame_share_its_settings_and_may_not_disagree(tmp_path, listed):
+    def read(first, second):
+        rows = [
+            f"{listed[0]},spacing_mm",
+            f"{listed[1]},{first}",
+            f"{listed[2].replace('rf', 'RF')},{second}",
+        ]
+        (tmp_path / "list.csv").write_text("\n".join(rows))
+        return read_tissues(tmp_path / "list.csv")
+
+    for cells in [("", 0.2), (0.2, ""), (0.2, 0.2)]:
+        dark, bright = read(*cells)
+        assert dark.frame is bright.frame and dark.frame.spacing == (2e-4, 2e-4)
+    with pytest.raises(ValueError, match=r"line 3: spacing_mm is 0\.3, but an earlier row gives 0\.2"):
+        read(0.2, 0.3)
+
+
 def test_a_list_gives_files_that_hold_each_region(tmp_path, listed):
     tissues, found = run(tmp_path, listed)
     found.save(tmp_path / "out")
