@@ -114,3 +114,16 @@ def test_l1_limits():
     empty, full = solve_l1(blur, np.stack([0 * y, y]), 0.1).x
     assert not empty.any() and np.allclose(full, solve_l1(blur, y, 0.1).x)
     assert not solve_l1(blur, y, 0.01, max_iterations=20).converged
+
+
+def test_a_prior_that_spans_40_db_takes_fewer_steps_than_plain_conjugate_gradients():
+    rng = np.random.default_rng(0)
+    psf = np.outer(np.hanning(11), np.hanning(9))
+    blur = Convolution(psf / np.linalg.norm(psf), (61, 47))
+    rows, columns = np.indices(blur.domain)
+    variance = 10 ** (2 + 2 * np.sin(rows / 7) * np.cos(columns / 5))
+    y = blur.forward(np.sqrt(variance) * rng.normal(size=blur.domain)) + rng.normal(size=blur.shape)
+    plain = conjugate_gradient(lambda z: blur.forward(variance * blur.adjoint(z)) + z, y, max_iterations=9999)
+    ours = WienerSolver(blur).solve(y, 1 / variance, tolerance=1e-6)
+    assert np.linalg.norm(ours.x - variance * blur.adjoint(plain.x)) < 1e-4 * np.linalg.norm(ours.x)
+    assert len(ours.history) < len(plain.history) / 2

@@ -103,3 +103,20 @@ def test_speckle_width_of_a_gaussian_psf(gabor):
 def test_bad_input(data, kind, options, message):
     with pytest.raises(ValueError, match=message):
         estimate_psf(Frame(data, kind), **options)
+
+
+def test_unwrapping_is_exact_in_few_steps_when_the_weights_span_a_band():
+    rows, columns = np.indices((61, 47)) - np.reshape([30, 23], (2, 1, 1))
+    true = (rows**2 + 2 * columns**2) / 60
+    weights = np.maximum(np.exp(-(rows**2 + columns**2) / 150), 0.02)
+    found = unwrap_phase(np.angle(np.exp(1j * true)), weights, tolerance=1e-9, max_iterations=60)
+    assert found.converged and np.allclose(found.x, true - true.mean(), atol=1e-4)
+
+
+def test_unwrapping_fills_samples_without_weight_within_the_range_of_the_rest():
+    true = np.add.outer(np.arange(31), np.arange(25)) / 3
+    weights = np.ones(true.shape)
+    weights[10:20, 8:16] = 0
+    found = unwrap_phase(np.angle(np.exp(1j * true)), weights).x
+    assert np.std((found - true)[weights > 0]) < 1e-4 and np.ptp(found) < 1.01 * np.ptp(true)
+    assert not unwrap_phase(true, 0 * weights).x.any()

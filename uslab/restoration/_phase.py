@@ -1,5 +1,7 @@
 """The phase of the PSF's spectrum, which the power spectrum does not hold."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage
@@ -9,6 +11,7 @@ from uslab.linear import Solution, conjugate_gradient
 
 # Sparsity is scored by the mean of log(1 + |r|² / knee), which no single scatterer can dominate.
 _KNEE = 4.0
+_LEAST_TRUST = 1e-4  # of the most, as far as the unwrapping's preconditioner goes
 
 
 def unwrap_phase(
@@ -18,7 +21,7 @@ def unwrap_phase(
 
     Finds the surface, of mean zero, whose steps best match the wrapped steps of `phase`. A step counts as the
     smaller squared weight of its two ends. Conjugate gradients are preconditioned by the unweighted
-    solution, which a cosine transform gives.
+    solution, which a cosine transform gives, divided on both sides by the local weight.
 
     Parameters
     ----------
@@ -58,13 +61,17 @@ def unwrap_phase(
         total[:, :-1] -= across
         return total
 
-    return conjugate_gradient(
+    # Samples without weight are left to the unweighted solution, which fills them smoothly.
+    least = max(trust.min(where=trust > 0, initial=trust.max()), _LEAST_TRUST * trust.max()) or 1
+    scale = np.maximum(ndimage.uniform_filter(trust, 3), least) ** -0.5
+    solution = conjugate_gradient(
         lambda surface: divergence([np.diff(surface, axis=axis) for axis in (0, 1)]),
         divergence([(np.diff(wrapped, axis=axis) + np.pi) % (2 * np.pi) - np.pi for axis in (0, 1)]),
-        preconditioner=lambda residual: fft.idctn(fft.dctn(residual) / laplacian),
+        preconditioner=lambda residual: scale * fft.idctn(fft.dctn(scale * residual) / laplacian),
         tolerance=tolerance,
         max_iterations=max_iterations,
     )
+    return replace(solution, x=solution.x - solution.x.mean())
 
 
 def bispectrum_phase(rf: np.ndarray, length: int, rows: int) -> np.ndarray:
