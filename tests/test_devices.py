@@ -30,10 +30,10 @@ def cuda(monkeypatch):
     monkeypatch.setattr(devices, "_cupy", lambda: SimpleNamespace(asarray=send))
     transformed, spectrum = [], Convolution.spectrum
 
-    def watched(blur, image):
+    def watched(blur, image, **options):
         if image.device == ELSEWHERE:
             transformed.append(image.shape)
-        return spectrum(blur, image)
+        return spectrum(blur, image, **options)
 
     monkeypatch.setattr(Convolution, "spectrum", watched)
     return transformed

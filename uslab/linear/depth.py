@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from uslab.devices import Array
+from uslab.devices import Array, transforms
 from uslab.frame import check_choice, finite_array
 from uslab.linear.operators import Convolution, Operator
 
@@ -105,18 +105,23 @@ class DepthVaryingBlur(Operator):
         return blur(y, responses)[..., : self.domain[0], : self.domain[1]]
 
     def _weigh_after(self, image: np.ndarray, responses: list[np.ndarray]) -> Array:
-        """Σ D_k F_k applied to `image`, where the filters F_k have these `responses`."""
-        first = self.blurs[0]
-        weights = self.beside(image, "weights")
-        spectrum = first.spectrum(image)
-        return sum(weights[k, ...] * first.image(spectrum * r) for k, r in enumerate(responses))
+        """Σ D_k F_k applied to `image`, where the filters F_k have these `responses`.
+
+        D_k weighs whole rows, so the segments share one transform across the lines.
+        """
+        fft, weights = transforms(image), self.beside(image, "weights")
+        spectrum = self.blurs[0].spectrum(image)
+        rows = sum(weights[k, ...] * fft.ifft(spectrum * r, axis=-2) for k, r in enumerate(responses))
+        return (fft.irfft if self.is_real else fft.ifft)(rows, n=self.grid[1])
 
     def _weigh_before(self, image: np.ndarray, responses: list[np.ndarray]) -> Array:
         """Σ F_k D_k, likewise."""
         first = self.blurs[0]
-        weights = self.beside(image, "weights")[:, : image.shape[-2], :]
-        spectrum: Array = sum(first.spectrum(weights[k, ...] * image) * r for k, r in enumerate(responses))
-        return first.image(spectrum)
+        fft, weights = transforms(image), self.beside(image, "weights")[:, : image.shape[-2], :]
+        rows = first.spectrum(image, axes=(-1,))
+        spectra = (fft.fft(weights[k, ...] * rows, n=self.grid[0], axis=-2) for k in range(len(responses)))
+        total: Array = sum(spectrum * r for spectrum, r in zip(spectra, responses, strict=True))
+        return first.image(total)
 
 
 Blur = Convolution | DepthVaryingBlur

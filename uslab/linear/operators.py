@@ -120,12 +120,12 @@ class Convolution(Operator):
         """The weight of that one segment in each row of `grid`."""
         return np.ones((1, self.grid[0], 1), self.transfer.real.dtype)
 
-    def spectrum(self, image: np.ndarray) -> np.ndarray:
-        """The Fourier transform of `image`, padded with zeros to `grid`."""
+    def spectrum(self, image: np.ndarray, axes: tuple[int, ...] = (-2, -1)) -> np.ndarray:
+        """The Fourier transform of `image` along these `axes`, padded with zeros to `grid`."""
         if self.is_real and numpy_dtype(image).kind == "c":
             raise ValueError("this operator is real; build it with a complex dtype for IQ data")
         transform = transforms(image).rfftn if self.is_real else transforms(image).fftn
-        return transform(image, s=self.grid, axes=(-2, -1))
+        return transform(image, s=[self.grid[axis] for axis in axes], axes=axes)
 
     def image(self, spectrum: np.ndarray) -> np.ndarray:
         """The inverse of `spectrum`, on `grid`. It may overwrite its argument."""
@@ -148,6 +148,13 @@ class Convolution(Operator):
     def adjoint(self, y: np.ndarray) -> np.ndarray:
         """Hᴴ y, from `shape` to `domain`."""
         return self.filter(y, self.beside(y, "conjugate"))[..., : self.domain[0], : self.domain[1]]
+
+    def normal(self, x: np.ndarray) -> np.ndarray:
+        """Hᴴ H x. Emptying the margin is quicker than cropping the echoes and padding them again."""
+        echoes = self.filter(x, self.beside(x, "transfer"))
+        echoes[..., self.shape[0] :, :] = 0
+        echoes[..., self.shape[1] :] = 0
+        return self.adjoint(echoes)
 
 
 def _grid(shape: tuple[int, ...], psf_size: tuple[int, ...], boundary: str) -> tuple[int, ...]:

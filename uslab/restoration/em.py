@@ -54,22 +54,23 @@ def expectation_maximisation(
     history: list[np.ndarray] = []
     shapes: list[np.ndarray] = []
 
-    def log_posterior(x: Array, xi: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def log_posterior(x: Array, residual: Array, xi: np.ndarray, b: np.ndarray) -> np.ndarray:
         """L / N, of eq. 5.2."""
-        residual = problem.y - problem.blur.forward(x)
         misfit, moment = problem.mean(abs(residual) ** 2, prior.magnitude(x) ** problem.beside_y(xi))
         return -misfit / (2 * noise) + prior.log_density(xi, b, moment)
 
     x = problem.on_domain(problem.y)  # x₀ = y
+    residual = problem.y - problem.blur.forward(x)
     xi = np.full_like(noise, shape or FIRST_SHAPE)
     for _ in range(max_iterations):
         if shape is None:
             xi = fitted_prior.likeliest_shape(x, xi, progress.running)  # eq. 5.5
         b = prior.scale(x, xi)
-        before = log_posterior(x, xi, b)
+        before = log_posterior(x, residual, xi, b)
         d = e_step(problem, prior.magnitude(x), xi, b)  # eq. 5.3
-        x = m_step(problem, problem.beside_y(noise) * d, x, inner_iterations)  # eq. 5.4
-        after = log_posterior(x, xi, b)
+        x = m_step(problem, problem.beside_y(noise) * d, x, residual, inner_iterations)  # eq. 5.4
+        residual = problem.y - problem.blur.forward(x)
+        after = log_posterior(x, residual, xi, b)
         history.append(after)
         shapes.append(xi)
         if progress.stop(np.abs(after - before) < tolerance * np.abs(before), x):  # Δ < τ_EM
@@ -82,16 +83,17 @@ def e_step(problem: Problem, magnitude: Array, xi: np.ndarray, b: np.ndarray) ->
     return problem.beside_y(xi / b**xi) / magnitude ** problem.beside_y(2 - xi)
 
 
-def m_step(problem: Problem, penalty: Array, x: Array, steps: int) -> Array:
+def m_step(problem: Problem, penalty: Array, x: Array, residual: Array, steps: int) -> Array:
     """Eq. 5.4: move x towards (σn² D + Hᴴ H)⁻¹ Hᴴ y, where `penalty` is the diagonal of σn² D.
 
-    The table prints H y for Hᴴ y. The matrix's diagonal is the preconditioner, as in appendix B.3.
+    `residual` is y - H x. The table prints H y for Hᴴ y. The matrix's diagonal is the preconditioner, as in
+    appendix B.3.
     """
     blur = problem.blur
     inverse_diagonal = 1 / (penalty + problem.beside_y(blur.diagonal))
     change = conjugate_gradient(
         lambda v: blur.normal(v) + penalty * v,
-        blur.adjoint(problem.y - blur.forward(x)) - penalty * x,
+        blur.adjoint(residual) - penalty * x,
         preconditioner=lambda r: inverse_diagonal * r,
         tolerance=1e-5,
         max_iterations=steps,
