@@ -38,6 +38,7 @@ dependencies:
   - scipy>=1.15.3
   - sphinx>=8.1.3
   - sphinx-book-theme>=1.1.4
+  - threadpoolctl>=3.5
   - tifffile>=2025.3.30
   - tqdm>=4.67
   - urllib3>=2.3

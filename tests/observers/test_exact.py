@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import integrate, linalg, ndimage, signal, special
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from uslab.observers import OBSERVERS, System, Task, performance, thesis_system, thesis_task
 
@@ -218,3 +219,16 @@ def test_a_large_lesion_shows_its_progress(capsys):
     assert "frames" in capsys.readouterr().err
     performance(task, System(pulse(), 20), max_rows=10, progress=False)
     assert not capsys.readouterr().err
+
+
+def test_the_matrices_get_one_thread_and_the_caller_keeps_its_own(monkeypatch):
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    seen, eigenvalues = [], linalg.eigvalsh
+    monkeypatch.setattr(linalg, "eigvalsh", lambda *a, **k: seen.append(threads()) or eigenvalues(*a, **k))
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        performance(Task([[0.0, 0.0]], [[4.0, 1.0]]), System([[1.0]], snr_db=0))
+        assert threads() == before
+    assert seen and all(each <= {1} for each in seen)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from uslab.frame._blanks import bounding_box as bounding_box
 from uslab.frame._blanks import find_blanks
 
 KINDS = ("rf", "iq", "envelope", "bmode", "image")

@@ -30,7 +30,7 @@ def find_blanks(data: np.ndarray, kind: str) -> np.ndarray:
     for image, mask in zip(images, masks, strict=True):
         mask |= _blank_lines(image, _LIVE_PICTURE if kind == "image" else _LIVE_ECHOES)
         if kind not in ("bmode", "image"):
-            box = _box(~mask)
+            box = bounding_box(~mask)
             mask[box] |= _blank_starts(image[box]) | _blank_starts(image[box][::-1])[::-1]
             mask[box] |= _noise_only_lines(image[box])
         if kind in ("rf", "iq"):
@@ -38,14 +38,15 @@ def find_blanks(data: np.ndarray, kind: str) -> np.ndarray:
             if lines.size:
                 mask[:, lines] |= _dropouts(image[:, lines], mask[:, lines])
     if kind == "bmode":
-        box = _box(np.asarray(~masks.all(axis=0)))
+        box = bounding_box(np.asarray(~masks.all(axis=0)))
         masks[:, *box] |= _outside_sector(images[:, *box].max(axis=0))
     return blank
 
 
-def _box(mask: np.ndarray) -> tuple[slice, slice]:
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+def bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
+    """The rows and the lines that hold all of `mask`; the whole grid if it is empty."""
+    rows, lines = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return np.s_[rows[0] : rows[-1] + 1, lines[0] : lines[-1] + 1] if rows.size else np.s_[:, :]
 
 
 def _blank_lines(image: np.ndarray, live: float) -> np.ndarray | bool:
@@ -177,7 +178,7 @@ def _outside_sector(image: np.ndarray) -> np.ndarray | bool:
     edge = view & ~ndimage.minimum_filter(view, 5)
     if view.mean() < 0.25 or not edge.any() or background[edge].mean() > 1 - _CRISP:
         return False
-    top = _box(tissue)[0].start
+    top = bounding_box(tissue)[0].start
     (horns,) = np.nonzero(tissue[top : top + 3].any(axis=0))
     if len(horns) < np.ptp(horns) / 4:
         between = slice(horns[0], horns[-1])

@@ -7,7 +7,7 @@ from scipy import linalg
 
 def factor(bands: np.ndarray, precision: type) -> np.ndarray:
     """Cholesky factors for `solve`, of Hermitian matrices with A[i + lag, i] = bands[system, i, lag]."""
-    factors = [linalg.cholesky_banded(each.T, lower=True).T for each in real_if_possible(bands)]
+    factors = [linalg.cholesky_banded(each.T, lower=True).T for each in bands]
     columns, (_, rows, lags) = np.stack(factors, axis=1), bands.shape
     # LAPACK leaves the entries below the matrix's last row as they were.
     columns *= np.arange(rows)[:, None, None] + np.arange(lags) < rows

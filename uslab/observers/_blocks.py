@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 from scipy import fft, linalg
 
-from uslab.observers.model import bounding_box
+from uslab.frame import bounding_box
 
 _ROUNDING = 1e-13
 _FEW = 4  # rows that are not worth compressing
@@ -142,6 +142,9 @@ def signed_eigenvalues(matrix: np.ndarray, signs: np.ndarray) -> np.ndarray:
 
 def signed_gram(matrix: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """matrix diag(signs) matrixᵀ, as symmetric products, which cost half as much."""
+    if np.all(signs == signs[:1]):
+        gram = matrix @ matrix.T
+        return np.negative(gram, out=gram) if np.any(signs < 0) else gram
     plus, minus = matrix[:, signs > 0], matrix[:, signs < 0]
     gram = plus @ plus.T
     gram -= minus @ minus.T

@@ -127,14 +127,17 @@ def _filter(matrices: np.ndarray, windows: np.ndarray) -> np.ndarray:
 
 def _covariance(psfs: np.ndarray, patch_of: np.ndarray, width: int, noise: float) -> np.ndarray:
     """For each lateral frequency, Σ0 along depth, as (frequency, row, lag)."""
-    rows, taps, spectra = len(patch_of), psfs.shape[1], fft.rfft(psfs, width)
-    # in_patch[row, j, tap]: whether the scatterer that reaches this row through this tap is in patch j.
+    rows, (_, taps, columns) = len(patch_of), psfs.shape
+    # About its middle, a PSF whose left and right are alike has a real spectrum, which halves the work.
+    centred = np.roll(np.pad(psfs, [(0, 0), (0, 0), (0, width - columns)]), -(columns // 2), axis=-1)
+    spectra = banded.real_if_possible(fft.rfft(centred))
+    # in_patch[row, tap, j]: whether the scatterer that reaches this row through this tap is in patch j.
     sources = np.clip(np.arange(rows)[:, None] + (taps - 1) // 2 - np.arange(taps), 0, rows - 1)
-    in_patch = (patch_of[sources][:, None] == np.arange(len(psfs))[:, None]).astype(float)
-    bands = np.empty((spectra.shape[-1], rows, taps), complex)
+    in_patch = (patch_of[sources][..., None] == np.arange(len(psfs))).astype(float).reshape(rows, -1)
+    by_tap = np.ascontiguousarray(spectra.swapaxes(0, 1))
+    bands = np.empty((taps, rows, spectra.shape[-1]), spectra.dtype)
     for lag in range(taps):
-        products = (spectra[:, lag:] * spectra[:, : taps - lag].conj()).reshape(-1, spectra.shape[-1])
-        sums = in_patch[..., : taps - lag].reshape(rows, -1) @ np.ascontiguousarray(products).view(float)
-        bands[..., lag] = sums.view(complex).T
-    bands[..., 0] += noise
-    return bands
+        products = (by_tap[lag:] * by_tap[: taps - lag].conj()).reshape(-1, spectra.shape[-1])
+        bands[lag] = (in_patch[:, : len(products)] @ products.view(float)).view(bands.dtype)
+    bands[0] += noise
+    return bands.T

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import fft
 
 from uslab.devices import Array, beside, inner, namespace, to_host
+from uslab.frame import bounding_box
 from uslab.linear import Solution, conjugate_gradient
 from uslab.observers.ideal import omega_filter
-from uslab.observers.model import System, bounding_box
+from uslab.observers.model import System
 
 
 def solve_in_lesion(u: Array, maps: np.ndarray, system: System, tolerance: float) -> Solution:

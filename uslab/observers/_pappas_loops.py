@@ -46,10 +46,14 @@ def relabel(dark: np.ndarray, evidence: np.ndarray, smoothness: float) -> int:
     for i in range(rows):
         for j in range(columns):
             labels[i + 1, j + 1] = 2 * dark[i, j] - 1
+    unsettled = np.ones(rows + 2, np.bool_)  # the rows in or beside which a label has moved
     moves, before = 0, -1
     while moves != before:
         before = moves
         for i in range(rows):
+            if not unsettled[i + 1]:
+                continue
+            unsettled[i + 1] = False
             for j in range(columns):
                 own = labels[i + 1, j + 1]
                 votes = -own
@@ -57,5 +61,6 @@ def relabel(dark: np.ndarray, evidence: np.ndarray, smoothness: float) -> int:
                     votes += labels[i + k // 3, j + k % 3]
                 if own * (evidence[i, j] + smoothness * votes) < 0:
                     labels[i + 1, j + 1], dark[i, j] = -own, own < 0
+                    unsettled[i] = unsettled[i + 1] = unsettled[i + 2] = True
                     moves += 1
     return moves

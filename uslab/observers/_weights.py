@@ -1,6 +1,7 @@
 """The weights of an observer's statistic, from matrices no larger than the lesion (see `exact`)."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -11,6 +12,7 @@ from uslab.observers.model import Task
 
 # The largest matrix to factor, which takes up to 3 GB.
 MOST_ROWS = 6000
+_REMEMBERED_ROWS = 1000  # 16 MB a matrix
 # For each block, the weights of the statistic under the benign and under the malignant hypothesis.
 Weights = Iterator[tuple[np.ndarray, ...]]
 
@@ -106,7 +108,7 @@ def series_moments(task: Task, blur: Convolution, noise: float, terms: int, negl
     for block in split(maps, [omega], band, _tolerance(blur, noise, neglect), MOST_ROWS):
         first, second = (block.rows(each) for each in maps)
         for fold in block.folds:
-            m1, v1 = np.linalg.eigh(block.between(first, omega, first, fold))
+            m1, v1 = _benign_modes(block.between(first, omega, first, fold))
             m2, v2 = np.linalg.eigh(block.between(second, omega, second, fold))
             cross = v1.T @ block.between(first, omega, second, fold) @ v2
             sum1, sum2 = (np.polyval(np.ones(terms), m) for m in (m1, m2))
@@ -116,6 +118,18 @@ def series_moments(task: Task, blur: Convolution, noise: float, terms: int, negl
             moments[1] += _moments(-sum2, sum1, *malignant)
             moments[2] += _moments(-(m2 ** (terms - 1)), m1 ** (terms - 1), *malignant)
     return moments
+
+
+def _benign_modes(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its eigenvalues and eigenvectors. Tasks share their benign lesion, so the last few are remembered."""
+    return (
+        _modes(matrix.tobytes(), len(matrix)) if len(matrix) <= _REMEMBERED_ROWS else np.linalg.eigh(matrix)
+    )
+
+
+@lru_cache(maxsize=5)  # a lesion's four blocks, and Task 1's empty one
+def _modes(matrix: bytes, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.linalg.eigh(np.frombuffer(matrix).reshape(rows, rows))
 
 
 def _covariance(true: np.ndarray, other: np.ndarray, cross: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 
 from uslab.frame import Frame
 from uslab.observers.filters import envelope_image
@@ -67,16 +68,20 @@ def grey_levels(envelopes: np.ndarray, task: Task, *, greys: GreyScale = GREYS) 
     outside = (task.benign == 0) & (task.malignant == 0)
     if not outside.any():
         raise ValueError("the task needs some background, where both maps are 0, to set the display's gain")
-    background = np.sqrt(np.mean(envelopes[:, outside] ** 2))
+    power = np.einsum("fij,fij->ij", envelopes, envelopes) / len(envelopes)
+    background = np.sqrt(power[outside].mean())
     white = background * 10 ** (greys.headroom / 20)
 
     from_centre = np.abs(np.argwhere(task.difference) - np.subtract(task.shape, 1) / 2) * task.spacing
     pixels = max(PIXELS, round(2 * _MARGIN * from_centre.max(initial=0) / PIXEL))
-    down = _interpolation(task.shape[0], task.spacing[0], pixels)
+    down = sparse.csr_array(_interpolation(task.shape[0], task.spacing[0], pixels))
     across = _interpolation(task.shape[1], task.spacing[1], pixels)
-    square = down @ (envelopes / white).astype(np.float32) @ across.T
     black = 10 ** (-greys.dynamic_range / 20)
-    return 20 * np.log10(np.clip(square, black, 1))
+    pictures = np.empty((len(envelopes), pixels, pixels), np.float32)
+    for picture, envelope in zip(pictures, envelopes, strict=True):  # one at a time stays in the cache
+        square = down @ (envelope / white).astype(np.float32) @ across.T
+        picture[:] = 20 * np.log10(square.clip(black, 1))
+    return pictures
 
 
 def render_pair(task: Task, system: System, image: str, *, rng: Seed) -> Frame:

@@ -15,6 +15,7 @@ import numpy as np
 from uslab.devices import to_host
 from uslab.frame import check_count, check_range
 from uslab.observers._blocks import TooLarge
+from uslab.observers._threads import one_thread
 from uslab.observers._weights import series_moments
 from uslab.observers.exact import NEGLECT, performance
 from uslab.observers.filters import Filtered, iterative_wiener
@@ -138,7 +139,8 @@ def cut_series(task: Task, system: System, *, terms: int = TERMS) -> CutSeries:
     if max(task.benign.max(), task.malignant.max()) > 0 or not task.difference.any():
         raise ValueError("the cut series needs two different lesions that are darker than the background")
     try:
-        moments = series_moments(task, system.blur(task.shape), system.noise_variance, terms, NEGLECT)
+        with one_thread():
+            moments = series_moments(task, system.blur(task.shape), system.noise_variance, terms, NEGLECT)
     except TooLarge:
         raise ValueError("the lesion is too large for the exact SNR of the series") from None
     means, variances = moments.T

@@ -24,6 +24,7 @@ from uslab.observers import _grids
 from uslab.observers._blocks import TooLarge
 from uslab.observers._chi_squares import forced_choice
 from uslab.observers._large import ideal_samples
+from uslab.observers._threads import one_thread
 from uslab.observers._weights import MOST_ROWS, adaptive_weights, stationary_weights
 from uslab.observers.ideal import converged_filter, smith_wagner
 from uslab.observers.model import Seed, System, Task
@@ -141,7 +142,8 @@ def performance(
     else:
         weights = stationary_weights(task, blur, noise_power, reader, neglect, max_rows)
     try:
-        benign, malignant = zip(*tqdm(weights, "blocks", leave=False, disable=not progress), strict=True)
+        with one_thread():
+            benign, malignant = zip(*tqdm(weights, "blocks", leave=False, disable=not progress), strict=True)
     except TooLarge:
         if noise is not None:
             raise ValueError("the lesion exceeds max_rows, and Monte Carlo needs white noise") from None

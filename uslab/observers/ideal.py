@@ -13,11 +13,11 @@ from itertools import islice
 import numpy as np
 
 from uslab.devices import beside
-from uslab.frame import Frame, check_count
+from uslab.frame import Frame, bounding_box, check_count
 from uslab.linear import Solution, conjugate_gradient
 from uslab.observers._frames import check_frames, check_grid, intensity, map_for, responses, weighted_sum
 from uslab.observers._measured import levelled_wiener
-from uslab.observers.model import System, Task, bounding_box
+from uslab.observers.model import System, Task
 
 _MOST_TERMS = 10**6
 

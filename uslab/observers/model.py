@@ -46,13 +46,6 @@ def white_noise(shape: tuple[int, ...], rng: Seed, dtype: DTypeLike) -> np.ndarr
     return np.random.default_rng(rng).standard_normal(shape, np.float32).astype(dtype, copy=False)
 
 
-def bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
-    """The rows and the lines that hold all of `mask`; the whole grid if it is empty."""
-    rows = np.flatnonzero(mask.any(axis=1))
-    lines = np.flatnonzero(mask.any(axis=0))
-    return np.s_[rows[0] : rows[-1] + 1, lines[0] : lines[-1] + 1] if rows.size else np.s_[:, :]
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     """Two hypotheses about the tissue: its variance is 1 + S1, or 1 + S2 (Nguyen 2.8).

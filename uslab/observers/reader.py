@@ -21,6 +21,7 @@ shape and exponents are those in the source of the actilib package (github.com/d
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +35,7 @@ from uslab.observers.monte_carlo import Trials
 # A monitor pixel of 0.3 mm seen from 45 cm (Nguyen 4.1.1). A millimetre of tissue then fills about a degree.
 DEGREES_A_PIXEL = float(np.degrees(0.3 / 450))
 _RISE, _FALL = 1.5, 0.68  # the eye filter's exponents
-_MOST_PAIRS = 1000  # all their pictures are held at once, at 0.7 MB a pair
+_MOST_PAIRS = 1000  # all their pictures are held at once, at 1.4 MB a pair
 _BATCH = 6  # frames that fit a processor's cache
 
 Filter = str | Callable[[np.ndarray], np.ndarray]
@@ -203,19 +204,32 @@ def simulate(task: Task, system: System, image: Filter, *, pairs: int, rng: Seed
     >>> np.array_equal(*simulate(same, System([[1.0]], 20), "bmode", pairs=4, rng=0))
     True
     """
+    return envelopes_of(paired_frames(task, system, pairs=pairs, rng=rng), system, image)
+
+
+def paired_frames(task: Task, system: System, *, pairs: int, rng: Seed) -> np.ndarray:
+    """The RF frames behind `simulate`, as (2, pairs, axial, lateral). Several filters can share them."""
     if not 4 <= pairs <= _MOST_PAIRS:
         raise ValueError(f"pairs must be 4 to {_MOST_PAIRS}, not {pairs}")
     rng = np.random.default_rng(rng)
-    envelopes = np.empty((2, pairs, *task.shape), np.float32)
+    rf = np.empty((2, pairs, *task.shape), np.float32)
     for first in range(0, pairs, _BATCH):
-        batch = envelopes[:, first : first + _BATCH]
+        batch = rf[:, first : first + _BATCH]
         tissue, noise = rng.standard_normal(batch.shape, np.float32)
-        for frames, lesion in zip(batch, (task.benign, task.malignant), strict=True):
-            rf = system.echoes(lesion, tissue, noise)
-            if callable(image):
-                frames[:] = envelope_image(image(rf), system, "bmode")
-            else:
-                frames[:] = envelope_image(rf, system, image)
+        batch[0] = system.echoes(task.benign, tissue, noise)
+        batch[1] = system.echoes(task.malignant, tissue, noise)
+    return rf
+
+
+def envelopes_of(rf: np.ndarray, system: System, image: Filter) -> np.ndarray:
+    """The envelopes of `paired_frames` after the filter `image`."""
+    envelopes = np.empty_like(rf)
+    for lesion, first in product((0, 1), range(0, rf.shape[1], _BATCH)):
+        batch = np.s_[lesion, first : first + _BATCH]
+        if callable(image):
+            envelopes[batch] = envelope_image(image(rf[batch]), system, "bmode")
+        else:
+            envelopes[batch] = envelope_image(rf[batch], system, image)
     return envelopes
 
 
@@ -258,7 +272,7 @@ def read(
             expected = _through_eye(malignant - benign, peak)  # E Δ
             u = expected / (np.linalg.norm(expected) or 1)
             template = _through_eye(u, peak)  # E is symmetric, so uᵀ E g = (E u)ᵀ g
-            response = DEGREES_A_PIXEL * np.einsum("lpij,ij->lp", half, template)
+            response = DEGREES_A_PIXEL * np.vecdot(half.reshape(*half.shape[:2], -1), template.ravel())
             responses.append(response - response.mean())  # the two templates need not share an offset
             pedestals.append(np.linalg.norm(u * _through_eye((benign + malignant) / 2, peak)))
             templates.append(template)

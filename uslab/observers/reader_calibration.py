@@ -35,7 +35,7 @@ from uslab.observers.exact import performance
 from uslab.observers.filters import IMAGES
 from uslab.observers.model import Task
 from uslab.observers.monte_carlo import Trials, detectability
-from uslab.observers.reader import Reader, look, read, simulate
+from uslab.observers.reader import Reader, envelopes_of, look, paired_frames, read
 from uslab.observers.tasks import TASK_NAMES, thesis_system, thesis_task
 
 VARIANCE = 0.042  # of the dark lesions: the one of `calibration` that comes nearest its fitted number
@@ -273,9 +273,10 @@ def _study(
     system = thesis_system(pulse)
     models = dict(zip(fitting.index, readers(fitting), strict=True))
     picks = [np.arange(pairs), *np.random.default_rng(seed).integers(pairs, size=(_RESAMPLINGS, pairs))]
+    rf = paired_frames(task, system, pairs=pairs, rng=np.random.default_rng(seed))
     rows = []
     for image in IMAGES:
-        envelopes = simulate(task, system, image, pairs=pairs, rng=np.random.default_rng(seed))
+        envelopes = envelopes_of(rf, system, image)
         looks = read(envelopes, task, fitting["peak"].unique(), greys=greys)
         smith_wagner = Trials(*np.einsum("lpij,lpij,ij->lp", envelopes, envelopes, task.difference))  # 2.23
         for draw, pick in enumerate(picks):

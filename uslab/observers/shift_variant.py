@@ -12,6 +12,7 @@ from uslab.linear import DepthVaryingBlur, Solution, depth_weights
 from uslab.observers._cylinder import Cylinder
 from uslab.observers._frames import check_frames
 from uslab.observers._grids import centred
+from uslab.observers._threads import one_thread
 from uslab.observers.filters import Filtered, adapt, estimate_deviation
 from uslab.observers.model import Seed, System, check_variance_map, white_noise
 
@@ -73,7 +74,9 @@ class ShiftVariantSystem:
         # Single precision leaves about 1e-5 in the image, unless there is very little noise.
         precision = np.float32 if tolerance >= 1e-4 and self.focal.snr_db <= 50 else np.float64
         if precision not in self._cylinders:
-            self._cylinders[precision] = Cylinder(self.psfs, self.shape, self.focal.noise_variance, precision)
+            with one_thread():
+                cylinder = Cylinder(self.psfs, self.shape, self.focal.noise_variance, precision)
+            self._cylinders[precision] = cylinder
         gain = np.abs(frames).max() or 1
         u = self._cylinders[precision].wiener((frames / gain).astype(precision), tolerance, max_iterations)
         return Solution(gain * u.x.astype(frames.dtype), u.converged, u.history)
