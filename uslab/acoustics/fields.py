@@ -72,7 +72,7 @@ def _sum_of_waves(surface: Surface, places: np.ndarray, wavenumbers: np.ndarray,
         while not bin_by_arrival(responses, first, places[block], nodes, step, np.empty(nodes.shape[1])):
             bins *= 2
             responses = np.zeros((len(block), bins))
-        waves = np.exp(-1j * np.outer(step * np.arange(bins), wavenumbers))
+        waves = np.vander(np.exp(-1j * step * wavenumbers), bins, increasing=True).T.copy()
         result[block] = (responses @ waves.view(float)).view(complex)
         result[block] *= np.exp(-1j * np.outer(first, wavenumbers))
     # Sharing a node among three bins smoothed the response with a quadratic spline.

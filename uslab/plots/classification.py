@@ -110,7 +110,8 @@ def _show_answers(ax: Axes, predict: Callable, points: np.ndarray, colors: Seque
     """Tint the box around (x, y) `points` by the class that `predict` gives, with grey between classes."""
     margin = 0.06 * np.ptp(points, axis=0)
     (left, bottom), (right, top) = corners = points.min(axis=0) - margin, points.max(axis=0) + margin
-    answers = _answers(predict, *corners).T
+    # A median rounds the borders' steps off, which costs less than asking the SVM on a finer grid.
+    answers = ndimage.median_filter(_answers(predict, *corners).T.repeat(2, axis=0).repeat(2, axis=1), 3)
     tints = (0.8 + 0.2 * to_rgba_array(colors))[answers]
     borders = (answers[1:, 1:] != answers[:-1, 1:]) | (answers[1:, 1:] != answers[1:, :-1])
     tints[1:, 1:][borders, :3] = 0.6
@@ -121,8 +122,8 @@ def _show_answers(ax: Axes, predict: Callable, points: np.ndarray, colors: Seque
 
 def _answers(predict: Callable, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The class at each point of a box. A coarse grid is refined, and asked again only near its borders."""
-    answers = np.full((16, 8), -1)
-    for _ in range(4):
+    answers = np.full((20, 12), -1)
+    for _ in range(3):
         answers = answers.repeat(2, axis=0).repeat(2, axis=1)
         unsure = (answers < 0) | (ndimage.morphological_gradient(answers, 3) > 0)
         if unsure.any():

@@ -1,7 +1,7 @@
 """Checks of a user's clicks, and which of six is on the endocardium."""
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln
 
 from uslab.frame import finite_array
 from uslab.segmentation import ring
@@ -113,7 +113,7 @@ def _depth_odds(heights: np.ndarray, angles: np.ndarray, click_error: float) -> 
             inside = _log_normal(heights + _WALL * candidates, deep) + np.log(1 - _MISSED)
             missed = _log_normal(heights, covariance) + np.log(_MISSED)
             terms.append(np.log(how_often * how_often_too) + np.logaddexp(inside, missed))
-    return logsumexp(terms, axis=0)
+    return np.logaddexp.reduce(terms)
 
 
 def _log_normal(values: np.ndarray, covariance: np.ndarray) -> np.ndarray:
@@ -131,7 +131,7 @@ def _spread_odds(angles: np.ndarray) -> np.ndarray:
         np.log(how_often) + gammaln(5 * evenness) - 5 * gammaln(evenness) + (evenness - 1) * log_product
         for evenness, how_often in _EVENNESS
     ]
-    return logsumexp(terms, axis=0)
+    return np.logaddexp.reduce(terms)
 
 
 def _image_odds(

@@ -91,7 +91,7 @@ def look_at(source: Source, center: np.ndarray, pixel: float, reach: int) -> Vie
     columns, across = _interpolator(corner[1] + pitch[1] * steps, pitch[1], source.grey.shape[1])
     valid = source.valid[rows, columns]
     total = down @ (source.grey[rows, columns] * valid) @ across.T
-    share = down @ valid @ across.T
+    share = np.outer(down.sum(axis=1), across.sum(axis=1)) if valid.all() else down @ valid @ across.T
     image = np.divide(total, share, out=np.full_like(total, np.nan), where=share > 0.5)
     return View(image, corner, pitch)
 

@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from skimage.measure import find_contours
 
-from uslab.frame import check_spacing, finite_array
+from uslab.frame import bounding_box, check_spacing, finite_array
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def score(mask: np.ndarray, reference: np.ndarray, spacing: tuple[float, float] 
         raise ValueError("the reference is empty")
     if not mask.any():
         return Score(0.0, np.inf, np.inf)
-    (box,) = ndimage.find_objects((mask | reference).astype(np.uint8))
+    box = bounding_box(mask | reference)
     mask, reference = mask[box], reference[box]
     dice = 2 * (mask & reference).sum() / (mask.sum() + reference.sum())
     ours = [contour * step for contour in outlines(mask)]
@@ -116,9 +116,13 @@ def outlines(mask: np.ndarray) -> list[np.ndarray]:
 
 def cavity(mask: np.ndarray) -> np.ndarray | None:
     """The hole in a mask that is one closed ring, and None for any other mask."""
-    background, count = ndimage.label(~np.pad(mask, 1))
-    is_ring = count == 2 and ndimage.label(mask, np.ones((3, 3)))[1] == 1
-    return background[1:-1, 1:-1] == 2 if is_ring else None
+    box = bounding_box(mask)
+    background, count = ndimage.label(~np.pad(mask[box], 1))
+    if count != 2 or ndimage.label(mask[box], np.ones((3, 3)))[1] != 1:
+        return None
+    hole = np.zeros(mask.shape, bool)
+    hole[box] = background[1:-1, 1:-1] == 2
+    return hole
 
 
 def distance_to(contours: list[np.ndarray], points: np.ndarray) -> np.ndarray:

@@ -120,9 +120,10 @@ def segment_myocardium(
         center, radius = _clicks.circle_of(points, source)
         view = heart_view(source, center, radius, modality, appearance.radius)
         clicks = view.from_frame(points)
-        six_point_start(clicks, view.image.shape)  # refuses what no change of order could mend
+        start = six_point_start(clicks, view.image.shape)  # refuses what no change of order could mend
         inner_click = _clicks.endocardial_click(view.image, clicks, appearance)
-        start = six_point_start(_clicks.in_order(clicks, inner_click), view.image.shape)
+        if inner_click != len(clicks) - 1:
+            start = six_point_start(_clicks.in_order(clicks, inner_click), view.image.shape)
         guess = np.array([start.endocardium, start.epicardium])
         click_error = options.pop("click_error", None) or appearance.click_error * radius
         wall = search_wall(view.image, start.points, appearance, click_error / view.pixel)

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from uslab.frame import bounding_box
+
 RAYS = 64
 ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
 THINNEST = 1.5  # px: a thinner wall, or a smaller cavity, may hold no pixel
@@ -87,8 +89,10 @@ def fill(contour: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     A scan-line fill: ``skimage.draw.polygon`` gives the same, but alone takes longer than the radial method.
     """
     following = np.roll(contour, -1, axis=0)
-    lines = np.arange(shape[0])[:, None]
-    line, edge = np.nonzero((contour[:, 0] <= lines) != (following[:, 0] <= lines))
+    # Each edge crosses the lines from `first` up to `stop`.
+    first, stop = np.ceil(np.sort([contour[:, 0], following[:, 0]], axis=0)).clip(0, shape[0]).astype(int)
+    edge = np.repeat(np.arange(len(contour)), stop - first)
+    line = first[edge] + np.arange(len(edge)) - np.searchsorted(edge, edge)
     row, column = contour[edge].T
     down, across = (following - contour)[edge].T
     crossing = np.ceil(column + (line - row) * across / down).clip(0, shape[1]).astype(int)
@@ -104,8 +108,8 @@ def wall_mask(endocardium: np.ndarray, epicardium: np.ndarray, shape: tuple[int,
     blood[0] = blood[-1] = blood[:, 0] = blood[:, -1] = False
     lining = np.zeros(shape, bool)
     if blood.any():  # dilate only the box round the cavity, which is a small part of most images
-        (top, bottom), (left, right) = (np.flatnonzero(blood.any(axis=axis))[[0, -1]] for axis in (1, 0))
-        box = np.s_[top - 1 : bottom + 2, left - 1 : right + 2]
+        rows, columns = bounding_box(blood)
+        box = np.s_[rows.start - 1 : rows.stop + 1, columns.start - 1 : columns.stop + 1]
         lining[box] = ndimage.maximum_filter(blood[box], 3, mode="constant")
     return (fill(epicardium, shape) | lining) & ~blood
 
