@@ -65,6 +65,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py $(ONLY)
 	$(if $(ONLY),,$(BIN)/python benchmarks/blind.py)
 	$(if $(ONLY),,$(BIN)/python benchmarks/book.py)
+	$(if $(ONLY),,$(BIN)/python benchmarks/lab.py)
 
 # The quick run goes last, because the notebooks quote the others beside their own results.
 reference: $(INSTALLED)

@@ -19,7 +19,7 @@ os.environ.update(ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1")
 import scipy.fft
 from case import save_table
 
-NOT_TIMED = {"run", "case", "book", "blind", "scans", "heart_accuracy"}
+NOT_TIMED = {"run", "case", "book", "lab", "blind", "scans", "heart_accuracy"}
 COLUMNS = (
     "| Job | uslab | MB | Peer | Its time | Ratio | Tenfold: time, memory, ratio | Remark |\n"
     "|---|--:|--:|---|--:|--:|--:|---|"

@@ -23,12 +23,10 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 from tqdm import auto, std  # noqa: F401 (Imported before ipykernel, `auto` draws text and no widgets.)
 
-from uslab.workbook.paths import PRELOAD
+from uslab.workbook.paths import ONE_THREAD, PRELOAD
 
 _COPIES = sys.platform == "linux"
-# One thread a notebook, whatever --jobs is: sums add up in the same order, and no core is oversubscribed.
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_AT_IMPORT = dict.fromkeys(_THREAD_LIMITS, "1") | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+_AT_IMPORT = ONE_THREAD | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
 _POLL_SECONDS = 0.02
 
 

@@ -33,3 +33,8 @@ RECORD = "record.json"
 RESULTS = "uslab_results"
 # The same for the output that shows a notebook's verdicts.
 LEDGER = "uslab_ledger"
+# One thread a notebook: sums add up in the same order, and no idle thread spins on a core that another
+# notebook, or the browser, needs.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
