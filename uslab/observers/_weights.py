@@ -1,7 +1,7 @@
 """The weights of an observer's statistic, from matrices no larger than the lesion (see `exact`)."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import fft
@@ -12,6 +12,7 @@ from uslab.observers.model import Task
 
 # The largest matrix to factor, which takes up to 3 GB.
 MOST_ROWS = 6000
+_MILD = (-0.98, 1.0)  # the range of S in which single precision can invert a covariance
 _REMEMBERED_ROWS = 1000  # 16 MB a matrix
 # For each block, the weights of the statistic under the benign and under the malignant hypothesis.
 Weights = Iterator[tuple[np.ndarray, ...]]
@@ -48,10 +49,14 @@ def adaptive_weights(
     brightest = 1 + max(task.benign.max(), task.malignant.max())
     band = _band(blur, [blur.power / (brightest * blur.power + noise)], neglect)
     precision = _precision(noise, neglect)
+    # The matrix to factor is as ill-conditioned as the mean lesion is dark or bright.
+    mild = _MILD[0] <= task.average.min() and task.average.max() <= _MILD[1]
+    factoring = precision if mild else np.float64
     maps = (task.average, task.difference)
     for block in split(maps, [omega], band, _tolerance(blur, noise, neglect), limit):
-        lesion, change = block.rows(task.average), block.rows(task.difference / 2)
-        template = block.rows(task.difference, envelope=True) if envelope else change
+        rows = partial(block.rows, precision=factoring)
+        lesion, change = rows(task.average), rows(task.difference / 2)
+        template = rows(task.difference, envelope=True) if envelope else change
         for fold in block.folds:
             # Woodbury's identity, with S_a = L J Lᵀ: G = Ω - Ω L (J + Lᵀ Ω L)⁻¹ Lᵀ Ω.
             core = block.between(lesion, omega, lesion, fold)
@@ -104,13 +109,19 @@ def series_moments(task: Task, blur: Convolution, noise: float, terms: int, negl
     omega = blur.image(blur.power / (blur.power + noise))
     band = _band(blur, [blur.power / (blur.power + noise)], neglect)
     maps = (task.benign, task.malignant)
+    # Lesions that differ only in their darkness, as in Task 5, have the same eigenvectors.
+    ratio = task.malignant.min() / (task.benign.min() or -1)
+    same_shape = np.allclose(task.malignant, ratio * task.benign, rtol=1e-12, atol=0)
     moments = np.zeros((3, 2))
     for block in split(maps, [omega], band, _tolerance(blur, noise, neglect), MOST_ROWS):
         first, second = (block.rows(each) for each in maps)
         for fold in block.folds:
             m1, v1 = _benign_modes(block.between(first, omega, first, fold))
-            m2, v2 = np.linalg.eigh(block.between(second, omega, second, fold))
-            cross = v1.T @ block.between(first, omega, second, fold) @ v2
+            if same_shape:
+                m2, cross = ratio * m1, np.diag(np.sqrt(ratio) * m1)
+            else:
+                m2, v2 = np.linalg.eigh(block.between(second, omega, second, fold))
+                cross = v1.T @ block.between(first, omega, second, fold) @ v2
             sum1, sum2 = (np.polyval(np.ones(terms), m) for m in (m1, m2))
             benign = _covariance(m1, m2, cross)
             malignant = _covariance(m2, m1, cross.T)

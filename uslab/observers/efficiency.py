@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from uslab.devices import to_host
 from uslab.frame import check_count, check_range
 from uslab.observers._blocks import TooLarge
 from uslab.observers._threads import one_thread
 from uslab.observers._weights import series_moments
 from uslab.observers.exact import NEGLECT, performance
 from uslab.observers.filters import Filtered, iterative_wiener
-from uslab.observers.ideal import smith_wagner, wiener_filter
+from uslab.observers.ideal import smith_wagner
 from uslab.observers.model import Seed, System, Task, white_noise
 from uslab.observers.monte_carlo import Trials, detectability, responses
 from uslab.observers.tasks import SPICULES, STRENGTHS, thesis_task
@@ -217,7 +216,8 @@ def iwf_gains(
                 key = lesion.tobytes()
                 if key not in images:
                     rf = system.echoes(lesion, white[:, 0, ...], white[:, 1, ...])
-                    images[key] = np.stack([to_host(wiener_filter(rf, system)), iwf(rf, system).image], 1)
+                    filtered = iwf(rf, system)
+                    images[key] = np.stack([filtered.wiener, filtered.image], axis=1)
                 columns.append(smith_wagner(images[key], task))
         return np.stack(columns, axis=1)
 

@@ -97,8 +97,8 @@ def performance(
     neglect : float, optional
         Leave out the weakest axial frequencies, up to this share of the spectrum. The default is 0,
         except on grids above 10,000 pixels with a lesion above 1,000: there 0.003 is several times
-        faster, and moves d_A by under 0.2 % in the thesis's tasks. Up to 35 dB of SNR it also lets
-        the Smith-Wagner observers use single precision, whose error is far smaller still.
+        faster, and moves d_A by under 0.2 % in the thesis's tasks. Up to 35 dB of SNR it also allows
+        single precision, whose error is far smaller still.
     max_rows : int
         The largest matrix to factor; the default needs up to 3 GB. A lesion that needs more falls to
         Monte Carlo, and the result's `method` says so.

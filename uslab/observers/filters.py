@@ -37,7 +37,8 @@ _NEGLIGIBLE_STEP = 1e-3
 class Filtered:
     """The filtered `image` before its envelope is taken, the map S behind it, and the `lesion` found.
 
-    `history` holds the relative residual at each step, in the frame where that is largest.
+    `history` holds the relative residual at each step, in the frame where that is largest. `wiener` is the
+    Wiener filter's image, from which the iteration began; None if the map was given.
     """
 
     image: np.ndarray
@@ -45,6 +46,7 @@ class Filtered:
     lesion: np.ndarray
     converged: bool
     history: np.ndarray
+    wiener: np.ndarray | None = None
 
 
 def envelope_image(rf: ArrayLike | Frame, system: System, image: str = "iwf") -> np.ndarray:
@@ -135,7 +137,7 @@ def estimate_deviation(u: np.ndarray, system: System) -> tuple[np.ndarray, np.nd
 def adapt(u: np.ndarray, s: np.ndarray, lesion: np.ndarray, system: System, tolerance: float) -> Filtered:
     """Turn Wiener-filtered frames u into (I + S) p, where p = u - Ω S p and S is 0 or below."""
     p = solve_in_lesion(u, s, system, _RESIDUAL_PER_ERROR * tolerance)
-    return Filtered((1 + s) * p.x, s, lesion, p.converged, p.history)
+    return Filtered((1 + s) * p.x, s, lesion, p.converged, p.history, to_host(u))
 
 
 def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int = 20) -> Filtered:
@@ -177,7 +179,7 @@ def printed_iterative_wiener(rf: ArrayLike, system: System, *, iterations: int =
         change = np.linalg.norm(p - before, axis=(-2, -1))
         size = np.linalg.norm(p, axis=(-2, -1))
         steps.append(np.max(change / np.where(size, size, 1)))
-    return Filtered(p, s, lesion, bool(steps[-1] < _NEGLIGIBLE_STEP), np.array(steps))
+    return Filtered(p, s, lesion, bool(steps[-1] < _NEGLIGIBLE_STEP), np.array(steps), u)
 
 
 def speckle_size(rf: ArrayLike, spacing: tuple[float, float] = (1.0, 1.0)) -> tuple[float, float]:
@@ -238,7 +240,7 @@ def _on_measured_frame(
     margin = [(0, 0)] * (u.ndim - 2) + [(0, n) for n in system.psf.shape]
     adapted = adapt(np.pad(u, margin), np.pad(s, margin), lesion, system, tolerance)
     image = gain * adapted.image[..., : u.shape[-2], : u.shape[-1]]
-    return Filtered(image, s, lesion & frame.valid, adapted.converged, adapted.history)
+    return Filtered(image, s, lesion & frame.valid, adapted.converged, adapted.history, gain * u)
 
 
 def _analytic(frames: np.ndarray) -> np.ndarray:

@@ -140,7 +140,7 @@ def _homomorphic(
     # Unwrapping does not wrap round, so the band is moved away from the edges first.
     shift = np.floor_divide(grid, 2) - np.rint(_centroid(magnitude**2)).astype(int)
     wrapped, weights = (np.roll(a, shift, (0, 1)) for a in (np.angle(spectrum), magnitude / magnitude.max()))
-    unwrapped = unwrap_phase(wrapped, np.maximum(weights, 0.1), tolerance=1e-4).x
+    unwrapped = unwrap_phase(wrapped, np.maximum(weights, 0.1)).x
     # The delay is a ramp, which periodic smoothing would take for a cliff.
     for axis, size in enumerate(grid):
         unwrapped -= np.expand_dims(np.arange(size), 1 - axis) * np.diff(unwrapped, axis=axis).mean()
