@@ -21,12 +21,14 @@ from uslab import Frame, acoustics, datasets, speckle
 from uslab.observers.filters import IMAGES
 from uslab.observers.reader import Reader
 from uslab.phantoms.heart import simulate_hearts
+from uslab.restoration import deconvolve, ggd_scene
 from uslab.segmentation.ellipse import Ellipse
 from uslab.segmentation.start import simulate_clicks
 from uslab.widgets import classification, hearts, level_sets, observers, restoration, robustness
 from uslab.widgets.acoustics import psf_explorer
 from uslab.widgets.experiment import Experiment
 from uslab.widgets.reader import reader_explorer
+from uslab.widgets.scoring import ScoreMarker
 from uslab.widgets.speckle import map_explorer, walk_explorer
 
 
@@ -65,6 +67,21 @@ def clicks(name, cases, modality):
     return Case(f"Widget {name}", click, remark="The sixth click, with the level set.")
 
 
+def marks(scale, rng):
+    psf = acoustics.psf(acoustics.RMV_707B, (6e-6, 40e-6))
+    frame, _ = ggd_scene(psf, 0.3, enlarged((1536, 128), scale), snr_db=30, rng=rng)
+    inner = np.abs(frame.data[200:-200, 30:-30])
+    point = np.add(np.unravel_index(inner.argmax(), inner.shape), (200, 30))
+    marked = {"lesion": (200, 10, 600, 50), "background": (200, 60, 600, 120), "point": point}
+    widget = ScoreMarker(frame, deconvolve(frame).reflectivity, marked)
+    rows = itertools.cycle(range(600, 650))
+    return Case(
+        "Widget 13, marks on 1536 x 128",
+        lambda: widget.picker.edit([(200, 10), (next(rows), 50)]),
+        remark="Moves a corner; scores two frames.",
+    )
+
+
 def magnified(heart, scale):
     zoom = partial(ndimage.zoom, zoom=scale**0.5, order=0, grid_mode=True, mode="nearest")
     frame = heart.frame.replace(
@@ -88,6 +105,7 @@ def cases(scale):
     envelope = Frame(rng.rayleigh(size=enlarged((1536, 128), scale)), "envelope")
     widget = map_explorer(envelope, (envelope.shape[0] // 16, envelope.shape[1] // 12))
     yield moves("13, Nakagami map of 1536 x 128", widget, "window", np.linspace(3, 2.5, 20).tolist())
+    yield marks(scale, rng)
     if datasets.available("mri_sunnybrook"):
         yield clicks("14, clicks on an MRI slice", [magnified(datasets.sunnybrook()[-1], scale)], "mri")
 

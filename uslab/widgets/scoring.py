@@ -15,6 +15,7 @@ from uslab.restoration import score_marks
 from uslab.widgets.explorer import row
 from uslab.widgets.picker import Picker, say, status_line
 
+_DYNAMIC_RANGE = 60  # dB
 # For each mark: how many clicks it takes, its colour, and what to do.
 _PARTS = {
     "lesion": (2, style.ORANGE, "Click two opposite corners of a box inside the lesion."),
@@ -61,13 +62,12 @@ class ScoreMarker(ipywidgets.VBox):
         self, before: Frame, after: Frame, marks: dict[str, Any], folder: Path | None = None
     ) -> None:
         self._frames, self._folder = {"before": before, "after": after}, folder
-        white = float(imaging.envelope(before).data.max())
-        self._pictures = {
-            name: imaging.bmode(frame, reference=white, dynamic_range=60)
-            for name, frame in self._frames.items()
-        }
-        for name, picture in self._pictures.items():
-            self._pictures[name] = picture.replace(data=picture.data + 60, valid=picture.valid)
+        envelopes = {name: imaging.envelope(frame) for name, frame in self._frames.items()}
+        white = float(envelopes["before"].data.max())
+        self._pictures = {}
+        for name, envelope in envelopes.items():
+            picture = imaging.bmode(envelope, reference=white, dynamic_range=_DYNAMIC_RANGE)
+            self._pictures[name] = picture.replace(data=picture.data + _DYNAMIC_RANGE, valid=picture.valid)
         self.marks = {name: np.reshape(marks.get(name, ()), (-1, 2)) for name in _PARTS}
         self.part = ipywidgets.ToggleButtons(options=[(name.capitalize(), name) for name in _PARTS])
         self.restored = ipywidgets.Checkbox(description="Show the restored frame", indent=False)

@@ -23,10 +23,10 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 from tqdm import auto, std  # noqa: F401 (Imported before ipykernel, `auto` draws text and no widgets.)
 
-from uslab.workbook.paths import ONE_THREAD, PRELOAD
+from uslab.workbook.paths import KERNEL_ENVIRONMENT, PRELOAD
 
 _COPIES = sys.platform == "linux"
-_AT_IMPORT = ONE_THREAD | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+_AT_IMPORT = KERNEL_ENVIRONMENT | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
 _POLL_SECONDS = 0.02
 
 

@@ -33,8 +33,15 @@ RECORD = "record.json"
 RESULTS = "uslab_results"
 # The same for the output that shows a notebook's verdicts.
 LEDGER = "uslab_ledger"
-# One thread a notebook: sums add up in the same order, and no idle thread spins on a core that another
-# notebook, or the browser, needs.
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
+# What every kernel starts with, in a batch run or in JupyterLab.
+KERNEL_ENVIRONMENT = {
+    # One thread a notebook: sums add up in the same order, and no idle thread spins on a core that another
+    # notebook, or the browser, needs.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    # On Linux, keep freed arrays for the next ones. Fetching their pages anew costs the book about 4 %.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from uslab import files
 from uslab.workbook import catalogue
-from uslab.workbook.paths import NOTEBOOKS, ONE_THREAD, PRELOAD
+from uslab.workbook.paths import KERNEL_ENVIRONMENT, NOTEBOOKS, PRELOAD
 
 DEFAULT = Path("my-notebooks")
 
@@ -39,7 +39,7 @@ def open_lab(folder: Path, arguments: Sequence[str] = ()) -> int:
     command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}", *arguments]
     shared = catalogue.common_imports(catalogue.select([]))
     ahead = {PRELOAD: " ".join(shared), "PYTHONSTARTUP": str(Path(__file__).with_name("_lab.py"))}
-    environment = ONE_THREAD | ahead | os.environ
+    environment = KERNEL_ENVIRONMENT | ahead | os.environ
     if os.environ.get("USLAB_DATA"):  # The kernels work in another folder than this command.
         environment["USLAB_DATA"] = str(Path(os.environ["USLAB_DATA"]).expanduser().resolve())
     os.chdir(folder)
