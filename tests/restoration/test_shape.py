@@ -77,3 +77,13 @@ def test_echoes_that_lie_only_along_a_border_have_a_shape(gabor):
     frame, _ = ggd_scene(gabor("rf"), 1, (96, 32), snr_db=30, rng=np.random.default_rng(0))
     strip = frame.replace(valid=np.indices(frame.shape)[0] < 10)
     assert 0.15 < estimate_shape(strip, gabor("rf")) <= 2.5
+
+
+@pytest.mark.parametrize("kind", ["rf", "iq"])
+def test_noise_has_no_shape_but_echoes_as_weak_as_it_have(gabor, kind):
+    for rng in np.random.default_rng(0).spawn(4):
+        noise = rng.normal(size=(151, 90, 2)) @ ([1, 1j] if kind == "iq" else [1, 0])
+        with pytest.raises(ValueError, match="almost all noise"):
+            estimate_shape(Frame(noise, kind), gabor(kind))
+        faint, _ = ggd_scene(gabor(kind), 0.3, (151, 90), snr_db=-3, rng=rng)
+        assert estimate_shape(faint, gabor(kind)) < 0.5

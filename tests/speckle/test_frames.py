@@ -139,3 +139,12 @@ def test_measured_rf_gives_the_same_fit_when_it_is_saved_unsigned_with_margins()
 def test_iq_of_three_steps_keeps_its_shape(shape):
     iq = np.round(3 * speckle.sample("complex-ggd", shape, (300, 200), np.random.default_rng(0)))
     assert speckle.fit(iq, "complex-ggd").shape == pytest.approx(shape, rel=0.1)
+
+
+def test_each_frame_of_a_stack_loses_its_own_fade():
+    fades = np.array([np.geomspace(ratio, 1, 300) for ratio in (1, 5, 30, 0.1)])[..., None]
+    fades /= np.sqrt(np.mean(fades**2, axis=1, keepdims=True))
+    stack = Frame(np.random.default_rng(0).rayleigh(size=(4, 300, 80)) * fades, "envelope")
+    assert speckle.fit(stack, "nakagami").shape == pytest.approx(1, abs=0.02)
+    mask = np.arange(4)[:, None, None] + np.zeros(stack.shape) > 0  # the first frame is left out
+    assert speckle.fit(stack, "nakagami", mask=mask).shape == pytest.approx(1, abs=0.02)

@@ -72,13 +72,9 @@ def without_fade(frame: Frame, psf: ArrayLike) -> Frame:
     gains = frame_rms(checked_psfs(psf))
     if (gains.max(axis=-3) > _ONE_GAIN * gains.min(axis=-3)).any():
         return frame
-    images, masks = (each.reshape(-1, *frame.shape[-2:]) for each in (frame.data, frame.valid))
-    fades = [find_fade(np.abs(image), valid, frame) for image, valid in zip(images, masks, strict=True)]
-    if all(fade is None for fade in fades):
+    if (fade := find_fade(np.abs(frame.data), frame.valid, frame)) is None:
         return frame
-    levelled = [image if fade is None else image / fade for image, fade in zip(images, fades, strict=True)]
-    data = np.array(levelled, frame.data.dtype).reshape(frame.shape)
-    return frame.replace(data=data, valid=frame.valid, clean=True)
+    return frame.replace(data=(frame.data / fade).astype(frame.data.dtype), valid=frame.valid, clean=True)
 
 
 class Problem:

@@ -33,6 +33,7 @@ class Whitened:
         first = blur.blurs[0]
         ratio = problem.ratio if ratio is None else ratio
         self.dimensions = problem.dimensions
+        self.noise_variance = problem.noise  # σn², before the filter
         self.wiener = problem.solver.solve(y, ratio, tolerance=1e-4)
         self.image = blur.crop(self.wiener.x)
         self.power = xp.astype(xp.abs(self.image), xp.float64) ** 2

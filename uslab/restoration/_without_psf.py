@@ -18,7 +18,7 @@ from uslab.restoration.conditioning import SMALLEST_SIDE, check_estimable, condi
 from uslab.restoration.faults import Mended, mend
 from uslab.restoration.psf import segment_psfs
 from uslab.restoration.result import Restoration
-from uslab.restoration.shape import estimate_shape
+from uslab.restoration.shape import whiten_levelled
 
 # The shape is measured in the middle of the frame, over this many speckles of depth.
 _SHAPE_DEPTH = 60
@@ -92,7 +92,8 @@ def _middle_shape(frame: Frame, bands: Bands, psf: np.ndarray) -> float:
     peaks = np.abs(frame.data).max(axis=1)
     if np.abs(np.diff(around(middle), axis=0)).max() < _SILENCE * peaks.max():
         middle = peaks.argmax()
-    return estimate_shape(condition(frame.replace(data=around(middle), clean=True))[0], psf)
+    part, _ = condition(frame.replace(data=around(middle), clean=True))
+    return whiten_levelled(part, psf).shape().item()
 
 
 def _dimming(x: np.ndarray, mended: Mended) -> np.ndarray:

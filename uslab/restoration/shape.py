@@ -16,6 +16,8 @@ from uslab.frame import Frame, check_positive
 from uslab.restoration._problem import Problem, check_echoes, echoes_only, without_fade
 from uslab.restoration._whitened import SHAPE_RANGE, Whitened
 
+_LOWEST_SNR = 0.1
+
 
 def whiten(frame: Frame, psf: ArrayLike, *, weight: float | None = None) -> Whitened:
     """Wiener filter a frame, scaled to unit power, with its PSF scaled to unit energy.
@@ -67,13 +69,26 @@ def estimate_shape(frame: Frame, psf: ArrayLike) -> float:
     float
         Between 0.15 and 2.5.
 
+    Raises
+    ------
+    ValueError
+        Below -10 dB of SNR, where any shape could come out.
+
     Examples
     --------
     >>> x = np.random.default_rng(0).laplace(size=(300, 300))
     >>> round(estimate_shape(Frame(x + 0.5 * np.roll(x, 1, 0), "rf"), [[1.0], [0.5]]), 1)
     1.0
     """
-    return whiten(_levelled(frame, psf), psf).shape().item()
+    whitened = whiten_levelled(frame, psf)
+    if whitened.signal(whitened.inner_mean) < _LOWEST_SNR * whitened.noise_variance:
+        raise ValueError("the frame is almost all noise, or this is not its PSF: the SNR is below -10 dB")
+    return whitened.shape().item()
+
+
+def whiten_levelled(frame: Frame, psf: ArrayLike) -> Whitened:
+    """`whiten`, once a fade with depth has been levelled."""
+    return whiten(_levelled(frame, psf), psf)
 
 
 def whitened_kurtosis(

@@ -19,15 +19,22 @@ def find_fade(magnitudes: np.ndarray, used: np.ndarray, frame: Frame) -> np.ndar
     """The smooth gain against depth that all strips of the `used` samples share, or None if there is none.
 
     The other `magnitudes` are zero. The gain broadcasts against them, and dividing by it keeps their power.
+    Each frame of a stack has its own.
     """
+    if magnitudes.ndim == 3:
+        fades = [find_fade(*each, frame) for each in zip(magnitudes, used, strict=True)]
+        if all(fade is None for fade in fades):
+            return None
+        return np.array([np.ones_like(_depth(frame)) if fade is None else fade for fade in fades])
+    if not magnitudes.any():
+        return None
     depth = _depth(frame)
-    (lines,) = np.nonzero(used.reshape(-1, used.shape[-1]).any(axis=0))
+    (lines,) = np.nonzero(used.any(axis=0))
     lines = lines[:: 1 + np.count_nonzero(used) // _SAMPLES]
     inside = used[..., lines]
     # The square root keeps one bright glint from setting a cell's level, and takes zeros.
     roots = np.sqrt(magnitudes[..., lines])
-    places = np.broadcast_to(depth, used.shape[-2:])[:, lines]
-    places = np.broadcast_to(places, inside.shape)[inside]
+    places = np.broadcast_to(depth, used.shape)[:, lines][inside]
     top, span = places.min(), np.ptp(places)
     if span < _FEWEST_ROWS:
         return None
