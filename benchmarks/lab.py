@@ -3,10 +3,12 @@
 ``python benchmarks/lab.py FOLDER`` also times another checkout, such as a worktree of the last release.
 """
 
+import os
 import shutil
+import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,6 +49,7 @@ def lab_of(checkout, browser):
 
 def seconds(page, name):
     """Until the notebook is open with its kernel ready, and then for Run All. None without its data."""
+    page.bring_to_front()
     started = time.perf_counter()
     page.evaluate(OPEN, name)
     opened = time.perf_counter()
@@ -58,24 +61,30 @@ def seconds(page, name):
     return {"opening": opened - started, "Run All": None if errors else finished - opened}
 
 
-def timings(checkout, browser):
-    with lab_of(checkout, browser) as page:
-        names = sorted(path.name for path in (checkout / "notebooks").glob("*.ipynb"))
-        best = {name[:2]: pd.DataFrame([seconds(page, name) for _ in range(RUNS)]).min() for name in names}
-    return pd.DataFrame(best).assign(Median=lambda table: table.median(axis=1))
+def best(page, name):
+    return pd.DataFrame([seconds(page, name) for _ in range(RUNS)]).min()
 
 
 def main(other=None):
-    with window() as browser:
-        ours = timings(CHECKOUT, browser)
-        rows = dict(ours.iterrows())
-        if other:
-            theirs = timings(Path(other).resolve(), browser)
-            rows |= {f"{step}, other checkout": row for step, row in theirs.iterrows()}
-            rows["Run All, ratio"] = theirs.loc["Run All"] / ours.loc["Run All"]
-    lines = ["# Run All in JupyterLab", "", "The quick profile, each notebook in a new kernel.", ""]
-    lines += [f"| Seconds | {' | '.join(ours)} |", "|---|" + "--:|" * ours.shape[1]]
-    lines += [f"| {label} | {' | '.join(row.map('{:.1f}'.format))} |" for label, row in rows.items()]
+    checkouts = {"": CHECKOUT} | ({", other checkout": Path(other).resolve()} if other else {})
+    names = sorted(path.name for path in (CHECKOUT / "notebooks").glob("*.ipynb"))
+    with window() as browser, ExitStack() as stack:
+        pages = {label: stack.enter_context(lab_of(each, browser)) for label, each in checkouts.items()}
+        # The checkouts take turns, so that a slow spell of the machine falls on both.
+        columns = {
+            name[:2]: pd.concat([best(page, name).add_suffix(label) for label, page in pages.items()])
+            for name in names
+        }
+    table = pd.DataFrame(columns).assign(Median=lambda table: table.median(axis=1))
+    if other:
+        table.loc["Run All, ratio"] = table.loc["Run All, other checkout"] / table.loc["Run All"]
+    method = f"The quick profile on {os.cpu_count()} cores, which the browser shares; each in a new kernel."
+    if other:
+        commit = subprocess.check_output(["git", "describe", "--always"], cwd=other, text=True).strip()
+        method += f" The other checkout is {commit}."
+    lines = ["# Run All in JupyterLab", "", method, ""]
+    lines += [f"| Seconds | {' | '.join(table)} |", "|---|" + "--:|" * table.shape[1]]
+    lines += [f"| {label} | {' | '.join(row.map('{:.1f}'.format))} |" for label, row in table.iterrows()]
     save_table("lab", "\n".join([*lines, ""]))
 
 

@@ -146,3 +146,15 @@ def test_run_all_shows_no_solution_and_checks_an_answer(notebook, book, name):
 def test_the_lab_starts_at_the_first_notebook(server, browser):
     answer = browser.request.get(f"{server['url']}?token={server['token']}", max_redirects=0)
     assert "/lab/tree/00_start_here.ipynb" in answer.headers["location"]
+
+
+@pytest.mark.parametrize("name", ["03_deconvolution"])
+def test_a_kernel_starts_with_its_own_chapters_modules_and_one_thread(notebook, name):
+    ask = """async expression => {
+        const request = { code: "", user_expressions: { answer: expression } };
+        const reply = await panel.sessionContext.session.kernel.requestExecute(request).done;
+        return reply.content.user_expressions.answer.data["text/plain"];
+    }"""
+    loaded = "[each in __import__('sys').modules for each in ('uslab.restoration', 'uslab.classification')]"
+    assert notebook.page.evaluate(ask, loaded) == "[True, False]"
+    assert notebook.page.evaluate(ask, "__import__('os').environ['MKL_NUM_THREADS']") == "'1'"

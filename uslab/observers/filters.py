@@ -38,7 +38,7 @@ class Filtered:
     """The filtered `image` before its envelope is taken, the map S behind it, and the `lesion` found.
 
     `history` holds the relative residual at each step, in the frame where that is largest. `wiener` is the
-    Wiener filter's image, from which the iteration began; None if the map was given.
+    Wiener filter's image of the same frames.
     """
 
     image: np.ndarray
@@ -46,7 +46,7 @@ class Filtered:
     lesion: np.ndarray
     converged: bool
     history: np.ndarray
-    wiener: np.ndarray | None = None
+    wiener: np.ndarray
 
 
 def envelope_image(rf: ArrayLike | Frame, system: System, image: str = "iwf") -> np.ndarray:
@@ -225,7 +225,8 @@ def _with_known_map(frames: np.ndarray, deviation: ArrayLike, system: System, to
     lesion = s != 0
     # The residual is relative to the whole frame, while the error lies in the lesion.
     p = oracle_filter(frames, s, system, tolerance=tolerance * np.sqrt(lesion.mean()))
-    return Filtered((1 + s) * to_host(p.x), s, lesion, p.converged, p.history)
+    u = to_host(wiener_filter(frames, system))
+    return Filtered((1 + s) * to_host(p.x), s, lesion, p.converged, p.history, u)
 
 
 def _on_measured_frame(

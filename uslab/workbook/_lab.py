@@ -2,13 +2,24 @@
 
 
 def _start() -> None:
+    import os
+    from importlib import import_module
+    from pathlib import Path
+
     from IPython import get_ipython
     from IPython.display import Markdown, display
+
+    from uslab.workbook import catalogue, paths
 
     shell = get_ipython()
     if shell is None:  # A plain Python in one of JupyterLab's terminals.
         return
-    import uslab.workbook._preload  # noqa: F401
+    # While the reader reads, load what the book's own copy of this chapter needs. Its number names it.
+    number = Path(os.environ.get("JPY_SESSION_NAME", "")).name[:2]
+    for name, path in catalogue.book().items():
+        if name[:2] == number:
+            os.environ[paths.PRELOAD] = " ".join(sorted(catalogue.imports(catalogue.read(path))))
+            import_module("uslab.workbook._preload")
 
     def explain(result: object) -> None:
         if isinstance(getattr(result, "error_in_exec", None), NameError) and "book" not in shell.user_ns:

@@ -81,15 +81,17 @@ def git(*arguments: str) -> str | None:
     return None
 
 
+def imports(notebook: Notebook) -> set[str]:
+    """What a notebook imports from uslab and the libraries under it. Some of the names are no modules."""
+    code, modules = "\n".join(notebook.code), set()
+    for module, names in re.findall(r"(?m)^from ((?:uslab|scipy|sk\w+)[\w.]*) import (\([^)]*|.*)", code):
+        modules |= {module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))}
+    return modules
+
+
 def common_imports(notebooks: Sequence[Notebook]) -> list[str]:
-    """What more than one of these notebooks imports from uslab and the libraries under it."""
-    counts: Counter[str] = Counter()
-    for notebook in notebooks:
-        code = "\n".join(notebook.code)
-        modules = set()
-        for module, names in re.findall(r"(?m)^from ((?:uslab|scipy|sk\w+)[\w.]*) import (\([^)]*|.*)", code):
-            modules |= {module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))}
-        counts.update(modules)
+    """The `imports` of more than one of these notebooks."""
+    counts = Counter(module for notebook in notebooks for module in imports(notebook))
     return sorted(module for module, count in counts.items() if count > 1)
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from uslab import files
 from uslab.workbook import catalogue
-from uslab.workbook.paths import KERNEL_ENVIRONMENT, NOTEBOOKS, PRELOAD
+from uslab.workbook.paths import KERNEL_ENVIRONMENT, NOTEBOOKS
 
 DEFAULT = Path("my-notebooks")
 
@@ -37,9 +37,8 @@ def open_lab(folder: Path, arguments: Sequence[str] = ()) -> int:
     """Run JupyterLab in `folder`, at the first notebook, until it is shut down. Return its exit status."""
     first = quote(min(folder.glob("*.ipynb")).name)
     command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}", *arguments]
-    shared = catalogue.common_imports(catalogue.select([]))
-    ahead = {PRELOAD: " ".join(shared), "PYTHONSTARTUP": str(Path(__file__).with_name("_lab.py"))}
-    environment = KERNEL_ENVIRONMENT | ahead | os.environ
+    startup = {"PYTHONSTARTUP": str(Path(__file__).with_name("_lab.py"))}
+    environment = KERNEL_ENVIRONMENT | startup | os.environ
     if os.environ.get("USLAB_DATA"):  # The kernels work in another folder than this command.
         environment["USLAB_DATA"] = str(Path(os.environ["USLAB_DATA"]).expanduser().resolve())
     os.chdir(folder)
