@@ -16,7 +16,7 @@ from uslab.observers import thesis_system as system_at
 
 
 @pytest.mark.parametrize("terms", [1, 2, 50])
-@pytest.mark.parametrize("case", ["asymmetric", "mirrored", "no benign lesion"])
+@pytest.mark.parametrize("case", ["asymmetric", "mirrored", "no benign lesion", "only lighter"])
 def test_the_cut_series_agrees_with_dense_matrices(case, terms, monkeypatch):
     monkeypatch.setattr(efficiency, "NEGLECT", 0.0)
     rng = np.random.default_rng(0)
@@ -25,6 +25,8 @@ def test_the_cut_series_agrees_with_dense_matrices(case, terms, monkeypatch):
         maps, psf = (maps + maps[..., ::-1]) / 2, psf + psf[:, ::-1]
         maps, psf = (maps + maps[:, ::-1]) / 2, psf + psf[::-1]
     maps[0] *= case != "no benign lesion"
+    if case == "only lighter":
+        maps[1] = 0.8 * maps[0]
     task, system = Task(*np.pad(maps, ((0, 0), (2, 5), (1, 1)))), System(psf, 20)
     units = np.eye(91).reshape(91, 13, 7)
     h = np.array([signal.convolve2d(unit, system.psf, "same", "wrap").ravel() for unit in units]).T

@@ -205,6 +205,14 @@ def test_the_fast_path_suits_bright_and_anechoic_maps_and_little_noise(observer,
     assert fast.detectability == pytest.approx(exact.detectability, rel=1e-4)
 
 
+@pytest.mark.parametrize("observer", ["ideal", "iwf"])
+@pytest.mark.parametrize("darkness", [0.975, 0.5, -0.9])
+def test_single_precision_factors_a_mild_lesion_as_well_as_double(observer, darkness):
+    task, system = thesis_task(4, darkness=darkness, scale=0.2), thesis_system(snr_db=35, scale=0.2)
+    exact, fast = (performance(task, system, observer, neglect=share) for share in (0, 1e-7))
+    assert fast.detectability == pytest.approx(exact.detectability, rel=1e-4)
+
+
 @pytest.mark.parametrize(("number", "strength"), [(2, 0.1), (3, 0.3e-3), (5, 0.02)])
 def test_a_few_frames_measure_the_ideal_observer_far_beyond_any_error(number, strength):
     task, system = thesis_task(number, strength, scale=0.4), thesis_system(scale=0.4)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from uslab import Frame
 from uslab.observers import System, filters, smith_wagner, thesis_system, thesis_task, two_afc, wiener_filter
 
 SHAPE = (384, 41)
@@ -114,3 +115,16 @@ def test_a_tolerance_beyond_the_windows_reach_is_met_on_the_whole_frame():
     result = filters.iterative_wiener(rf, thesis_system(), tolerance=1e-9)
     exact = filters.iterative_wiener(rf, thesis_system(), result.deviation, tolerance=1e-10).image
     np.testing.assert_allclose(result.image, exact, atol=1e-6)
+
+
+def test_every_result_holds_the_wiener_image_of_its_frames():
+    (task, rf), system = frames(5, 2), thesis_system()
+    measured = Frame(rf[0], "rf")
+    results = [
+        (rf, filters.iterative_wiener(rf, system)),
+        (rf, filters.iterative_wiener(rf, system, task.malignant)),
+        (rf, filters.printed_iterative_wiener(rf, system, iterations=2)),
+        (measured, filters.iterative_wiener(measured, system)),
+    ]
+    for given, result in results:
+        np.testing.assert_allclose(result.wiener, wiener_filter(given, system), atol=1e-9)
