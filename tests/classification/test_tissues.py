@@ -102,11 +102,15 @@ def test_the_rows_of_one_frame_share_its_settings_and_may_not_disagree(tmp_path,
         (tmp_path / "list.csv").write_text("\n".join(rows))
         return read_tissues(tmp_path / "list.csv")
 
-    for cells in [("", 0.2), (0.2, ""), (0.2, 0.2)]:
+    for cells in [("", 0.2), (0.2, ""), (0.2, "2.0e-1")]:
         dark, bright = read(*cells)
         assert dark.frame is bright.frame and dark.frame.spacing == (2e-4, 2e-4)
-    with pytest.raises(ValueError, match=r"line 3: spacing_mm is 0\.3, but an earlier row gives 0\.2"):
+    with pytest.raises(ValueError, match=r"line 3: axial_spacing_mm is 0\.3, but an earlier row gives 0\.2"):
         read(0.2, 0.3)
+    with pytest.raises(ValueError, match=r"line 3: .*'abc'"):
+        read("", "abc")
+    with pytest.raises(ValueError, match=r"line 3: 8 cells"):
+        read("", "0.2,stray")
 
 
 def test_a_list_gives_files_that_hold_each_region(tmp_path, listed):

@@ -127,3 +127,14 @@ def test_a_prior_that_spans_40_db_takes_fewer_steps_than_plain_conjugate_gradien
     ours = WienerSolver(blur).solve(y, 1 / variance, tolerance=1e-6)
     assert np.linalg.norm(ours.x - variance * blur.adjoint(plain.x)) < 1e-4 * np.linalg.norm(ours.x)
     assert len(ours.history) < len(plain.history) / 2
+
+
+def test_one_bright_sample_in_the_prior_costs_few_steps():
+    rng = np.random.default_rng(0)
+    psf = np.outer(np.hanning(11) * np.cos(1.5 * np.arange(11)), np.hanning(5))
+    blur = Convolution(psf / np.linalg.norm(psf), (72, 48), boundary="zero")
+    flat, y = np.full(blur.domain, 300.0), rng.normal(size=blur.shape)
+    bright = flat.copy()
+    bright[30, 20] *= 1e4
+    plain, pointed = (WienerSolver(blur).solve(y, 1 / each) for each in (flat, bright))
+    assert pointed.converged and len(pointed.history) < 2 * len(plain.history)

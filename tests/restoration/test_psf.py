@@ -113,10 +113,11 @@ def test_unwrapping_is_exact_in_few_steps_when_the_weights_span_a_band():
     assert found.converged and np.allclose(found.x, true - true.mean(), atol=1e-4)
 
 
-def test_unwrapping_fills_samples_without_weight_within_the_range_of_the_rest():
+@pytest.mark.parametrize("faintest", [1, 0.01])
+def test_unwrapping_fills_samples_without_weight_within_the_range_of_the_rest(faintest):
     true = np.add.outer(np.arange(31), np.arange(25)) / 3
     weights = np.ones(true.shape)
-    weights[10:20, 8:16] = 0
+    weights[10:20, 8:16], weights[0, 0] = 0, faintest
     found = unwrap_phase(np.angle(np.exp(1j * true)), weights).x
-    assert np.std((found - true)[weights > 0]) < 1e-4 and np.ptp(found) < 1.01 * np.ptp(true)
+    assert np.std((found - true)[weights == 1]) < 1e-4 and np.ptp(found) < 1.01 * np.ptp(true)
     assert not unwrap_phase(true, 0 * weights).x.any()

@@ -7,8 +7,7 @@ Three more classify by brightness, depth or SNR alone.
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from itertools import product
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +27,6 @@ from uslab.frame import Frame, check_choice
 METHODS = ("wiener", "laplace", "ggd-em", "ggd")
 # One very noisy frame should not set the SNR of all, so this share of the frames may stay below the rest.
 _NOISIEST = 0.1
-# The columns of a list that describe a frame, and not a tissue in it.
-_SETTINGS = (
-    *("kind", "depth_axis", "frame_axis", "color_axis", "sampling_frequency", "center_frequency"),
-    *("spacing_mm", "axial_spacing_mm", "lateral_spacing_mm"),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +117,8 @@ def read_tissues(path: str | os.PathLike[str]) -> list[Tissue]:
     path : path
         It needs the columns ``image``, ``class`` and ``patient``. ``mask`` names a file that outlines the
         tissue, and ``label`` its value in that file; without one the whole frame counts. The other columns
-        of `uslab.io.read_cases` say how to open the image. Rows about one frame share those, so one of
-        them may give a setting for all, and two that disagree are refused.
+        of `uslab.io.read_cases` say how to open the image. Rows with the same ``image``, ``index`` and
+        ``key`` share those, so one may give a setting for all, and two that disagree are refused.
 
     Returns
     -------
@@ -141,12 +135,12 @@ def read_tissues(path: str | os.PathLike[str]) -> list[Tissue]:
     """
     tissues = []
     frames: dict[tuple[Any, ...], Frame] = {}
-    for case in _with_shared_settings(io.read_cases(path), Path(path).name):
+    for case in io.cases.share_settings(io.read_cases(path)):
         try:
             if not case.category or not case.cells.get("patient"):
                 missing = "patient" if case.category else "class"
                 raise ValueError(f"it names no {missing}; every row needs an image, a class and a patient")
-            if (source := _source(case)) not in frames:
+            if (source := case.source) not in frames:
                 frames[source] = case.frame()
             tissues.append(Tissue(frames[source], case.category, case.patient, case.mask(), case.name))
         except FileNotFoundError as error:
@@ -155,24 +149,6 @@ def read_tissues(path: str | os.PathLike[str]) -> list[Tissue]:
             reason = str(error).removeprefix(f"line {case.line}").lstrip(":, ")
             raise ValueError(f"{Path(path).name}, line {case.line}: {reason}") from error
     return tissues
-
-
-def _source(case: io.Case) -> tuple[Any, ...]:
-    return case.image.resolve(), case.cells.get("index"), case.cells.get("key")
-
-
-def _with_shared_settings(cases: list[io.Case], table: str) -> list[io.Case]:
-    """The cases, each with the `_SETTINGS` that any row gives for its frame."""
-    given: dict[tuple[Any, ...], dict[str, str]] = {_source(case): {} for case in cases}
-    for case, name in product(cases, _SETTINGS):
-        if cell := case.cells.get(name, "").lower():
-            earlier = given[_source(case)].setdefault(name, cell)
-            if cell != earlier:
-                raise ValueError(
-                    f"{table}, line {case.line}: {name} is {cell}, but an earlier row gives {earlier} "
-                    "for the same frame"
-                )
-    return [replace(case, cells={**case.cells, **given[_source(case)]}) for case in cases]
 
 
 def compare_tissues(

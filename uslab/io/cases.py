@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +114,11 @@ class Case:
         return unicodedata.normalize("NFC", self.cells.get("class", ""))
 
     @property
+    def source(self) -> tuple[Any, ...]:
+        """The same for all cases that are about one frame."""
+        return self.image.resolve(), self.cells.get("index"), self.cells.get("key")
+
+    @property
     def phase(self) -> str:
         """In lower case, or ""."""
         return self.cells.get("phase", "").lower()
@@ -203,6 +208,13 @@ class Case:
             raise ValueError(f"line {self.line}: give both {sides[0]} and {sides[1]}, or spacing_mm")
         return settings
 
+    def _of_frame(self) -> dict[str, Any]:
+        """What the row says of its frame, by column."""
+        said = self._options() | self._settings()
+        if spacing := said.pop("spacing", None):
+            said["axial_spacing_mm"], said["lateral_spacing_mm"] = (round(1e3 * side, 12) for side in spacing)
+        return {name: value for name, value in said.items() if value is not None}
+
     def _word(self, name: str) -> str | None:
         return self.cells.get(name, "").lower() or None
 
@@ -215,6 +227,22 @@ class Case:
         )
         first_pixel = self._number("first_pixel") or 0.0
         return read_points(self.path(name), first_pixel=first_pixel, like=self.image, **options)
+
+
+def share_settings(cases: list[Case]) -> list[Case]:
+    """The cases, each with whatever any of them says of its frame. A contradiction is a case's `fault`."""
+    given: dict[tuple[Any, ...], dict[str, Any]] = {case.source: {} for case in cases}
+    checked = []
+    for case in cases:
+        try:
+            for name, value in case._of_frame().items():
+                if (earlier := given[case.source].setdefault(name, value)) != value:
+                    raise ValueError(f"{name} is {value}, but an earlier row gives {earlier} for this frame")
+        except ValueError as error:
+            case = replace(case, fault=str(error))
+        checked.append(case)
+    cells = {source: {name: str(value) for name, value in each.items()} for source, each in given.items()}
+    return [replace(case, cells={**case.cells, **cells[case.source]}) for case in checked]
 
 
 def read_cases(path: str | os.PathLike[str], *, defaults: Mapping[str, Any] | None = None) -> list[Case]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from uslab.devices import Array, beside, matched, numpy_dtype
 from uslab.linear._margin import MarginSolver
@@ -97,13 +98,11 @@ class WienerSolver:
 def _levels(blur: Blur, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A typical V, and a gain that brings each echo's power part of the way to that level.
 
-    Going half the way, in decibels, took the fewest steps: a third to a sixth of those without the gain.
+    Half the way, in decibels, takes the fewest steps. Logarithms keep a lone bright sample from counting.
     """
     if variance.shape[-2:] == (1, 1):
         return variance, np.ones((1, 1))
-    energies = np.abs([each.psf for each in blur.blurs]) ** 2
-    kernel = energies.reshape(-1, *energies.shape[-2:]).sum(axis=0, dtype=float)
-    spread = Convolution(kernel / kernel.sum(), blur.shape, boundary=blur.boundary)
-    local = 1 + np.abs(spread.forward(variance))
-    typical = np.exp(np.log(local).mean(axis=(-2, -1), keepdims=True))
-    return typical - 1, (typical / local) ** 0.25
+    window = [size // 2 + 1 for size in blur.blurs[0].psf.shape[-2:]]
+    local = ndimage.uniform_filter(np.log1p(blur.crop(variance)), window, axes=(-2, -1))
+    typical = local.mean(axis=(-2, -1), keepdims=True)
+    return np.expm1(typical), np.exp((typical - local) / 4)

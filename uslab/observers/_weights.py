@@ -49,8 +49,8 @@ def adaptive_weights(
     brightest = 1 + max(task.benign.max(), task.malignant.max())
     band = _band(blur, [blur.power / (brightest * blur.power + noise)], neglect)
     precision = _precision(noise, neglect)
-    # The matrix to factor is as ill-conditioned as the mean lesion is dark or bright.
-    mild = _MILD[0] <= task.average.min() and task.average.max() <= _MILD[1]
+    # The darker or brighter a lesion, the worse is the matrix to factor, and the nearer is ν to ±1.
+    mild = all(_MILD[0] <= each.min() and each.max() <= _MILD[1] for each in (task.benign, task.malignant))
     factoring = precision if mild else np.float64
     maps = (task.average, task.difference)
     for block in split(maps, [omega], band, _tolerance(blur, noise, neglect), limit):

@@ -11,7 +11,9 @@ from uslab.linear import Solution, conjugate_gradient
 
 # Sparsity is scored by the mean of log(1 + |r|² / knee), which no single scatterer can dominate.
 _KNEE = 4.0
-_LEAST_TRUST = 1e-4  # of the most, as far as the unwrapping's preconditioner goes
+# Squared weights precondition the unwrapping if none is below this share of the largest, and if on average
+# they are within this logarithm of their neighbours'.
+_LEAST_TRUST, _SMOOTH = 2e-4, 0.2
 
 
 def unwrap_phase(
@@ -21,7 +23,7 @@ def unwrap_phase(
 
     Finds the surface, of mean zero, whose steps best match the wrapped steps of `phase`. A step counts as the
     smaller squared weight of its two ends. Conjugate gradients are preconditioned by the unweighted
-    solution, which a cosine transform gives, divided on both sides by the local weight.
+    solution, which a cosine transform gives, divided on both sides by the weights if those are smooth.
 
     Parameters
     ----------
@@ -61,9 +63,7 @@ def unwrap_phase(
         total[:, :-1] -= across
         return total
 
-    # Samples without weight are left to the unweighted solution, which fills them smoothly.
-    least = max(trust.min(where=trust > 0, initial=trust.max()), _LEAST_TRUST * trust.max()) or 1
-    scale = np.maximum(ndimage.uniform_filter(trust, 3), least) ** -0.5
+    scale = _levelling(trust)
     solution = conjugate_gradient(
         lambda surface: divergence([np.diff(surface, axis=axis) for axis in (0, 1)]),
         divergence([(np.diff(wrapped, axis=axis) + np.pi) % (2 * np.pi) - np.pi for axis in (0, 1)]),
@@ -72,6 +72,17 @@ def unwrap_phase(
         max_iterations=max_iterations,
     )
     return replace(solution, x=solution.x - solution.x.mean())
+
+
+def _levelling(trust: np.ndarray) -> np.ndarray | float:
+    """One over the local weight, or 1 where that would not help.
+
+    Rough weights would take more steps, and samples with next to no weight would be left at any value.
+    """
+    if not trust.min() > _LEAST_TRUST * trust.max():
+        return 1.0
+    local = ndimage.uniform_filter(trust, 3)
+    return local**-0.5 if np.abs(np.log(trust / local)).mean() < _SMOOTH else 1.0
 
 
 def bispectrum_phase(rf: np.ndarray, length: int, rows: int) -> np.ndarray:

@@ -72,7 +72,7 @@ def estimate_shape(frame: Frame, psf: ArrayLike) -> float:
     Raises
     ------
     ValueError
-        Below -10 dB of SNR, where any shape could come out.
+        Below -10 dB of SNR, where any shape could come out. A PSF estimated from noise hides that.
 
     Examples
     --------

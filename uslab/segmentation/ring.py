@@ -92,7 +92,8 @@ def fill(contour: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     # Each edge crosses the lines from `first` up to `stop`.
     first, stop = np.ceil(np.sort([contour[:, 0], following[:, 0]], axis=0)).clip(0, shape[0]).astype(int)
     edge = np.repeat(np.arange(len(contour)), stop - first)
-    line = first[edge] + np.arange(len(edge)) - np.searchsorted(edge, edge)
+    along = np.arange(len(edge)) - np.searchsorted(edge, edge)  # 0, 1, 2, ... along each edge
+    line = first[edge] + along
     row, column = contour[edge].T
     down, across = (following - contour)[edge].T
     crossing = np.ceil(column + (line - row) * across / down).clip(0, shape[1]).astype(int)

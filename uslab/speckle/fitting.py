@@ -20,7 +20,8 @@ class Fit(Distribution):
     """A fitted `Distribution`, with the `recording` that was found and allowed for.
 
     `samples` are those that were fitted, in their layout, and zero where not `used`. `fade` is the gain that
-    they were divided by, if any. The 95 % intervals allow for correlated samples.
+    they were divided by, if any: one for each frame of a stack.
+    The 95 % intervals allow for correlated samples.
     """
 
     method: str
@@ -89,7 +90,7 @@ def fit(
     compressed : bool
         Fit an envelope law to a B-mode frame's grey levels, as the thesis's B-mode features do.
     level_fade : bool
-        Level a frame's smooth trend against depth, if it has one. The samples keep their mean power.
+        Level each frame's smooth trend against depth, if it has one. Each keeps its mean power.
 
     Returns
     -------

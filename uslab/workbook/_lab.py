@@ -15,11 +15,10 @@ def _start() -> None:
     if shell is None:  # A plain Python in one of JupyterLab's terminals.
         return
     # While the reader reads, load what the book's own copy of this chapter needs. Its number names it.
-    number = Path(os.environ.get("JPY_SESSION_NAME", "")).name[:2]
-    for name, path in catalogue.book().items():
-        if name[:2] == number:
-            os.environ[paths.PRELOAD] = " ".join(sorted(catalogue.imports(catalogue.read(path))))
-            import_module("uslab.workbook._preload")
+    chapters = {name[:2]: path for name, path in catalogue.book().items()}
+    if path := chapters.get(Path(os.environ.get("JPY_SESSION_NAME", "")).name[:2]):
+        os.environ[paths.PRELOAD] = " ".join(sorted(catalogue.imports(catalogue.read(path))))
+        import_module("uslab.workbook._preload")
 
     def explain(result: object) -> None:
         if isinstance(getattr(result, "error_in_exec", None), NameError) and "book" not in shell.user_ns:
