@@ -1,6 +1,7 @@
 """Time the book through its command, as a reviewer runs it, and notebooks 13 and 14 on a user's file.
 
 Name parts to run only those: ``python benchmarks/book.py quick own``. The runs stay in ``results/runs``.
+Name the folder of another checkout too, and each profile is timed there straight afterwards.
 """
 
 import json
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from case import enlarged, save_table
+from case import commit_of, enlarged, save_table
 from PIL import Image
 
 from uslab import acoustics, restoration, save
@@ -23,17 +24,21 @@ from uslab.phantoms.heart import simulate_hearts
 RUNS = Path("results", "runs", f"{datetime.now():%Y%m%d-%H%M%S}-bench").resolve()
 # Not the seed of the reference, on which the notebooks were written.
 SEED = ("-p", "seed", "1")
+PARTS = ("quick", "full", "own")
 
 
-def reproduce(name, *arguments, **environment):
+def reproduce(name, *arguments, checkout=None, **environment):
     """Seconds for the command, the peak gigabytes of all its processes, and seconds for each notebook."""
     command = [sys.executable, "-m", "uslab", "reproduce", *arguments, "--out", RUNS / name]
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout)
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
+    process = psutil.Popen(command, cwd=checkout, env=os.environ | environment, stdout=subprocess.DEVNULL)
+    while process.returncode is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
-        time.sleep(0.2)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(1)  # Looking more often would slow the run.
     if process.returncode:
         raise SystemExit(f"the run in {RUNS / name} failed")
     notebooks = json.loads((RUNS / name / "run.json").read_bytes())["notebooks"]
@@ -53,13 +58,17 @@ def book(runs):
         yield f"| {label} | {each} | {seconds:.0f} | {gigabytes:.1f} |"
 
 
-def profiles(parts):
+def profiles(parts, other):
     if "quick" in parts:
         arguments, cache = ("--profile", "quick", *SEED), {"NUMBA_CACHE_DIR": str(RUNS / "kernels")}
         yield "quick, compiling", reproduce("cold", *arguments, **cache)
         yield "quick", reproduce("warm", *arguments, **cache)
+        if other:
+            yield f"quick, {commit_of(other)}", reproduce("other-quick", *arguments, checkout=other)
     if "full" in parts:
         yield "full", reproduce("full", *SEED)
+        if other:
+            yield f"full, {commit_of(other)}", reproduce("other-full", *SEED, checkout=other)
 
 
 def own_files(scale):
@@ -87,14 +96,16 @@ def own():
         yield f"| {label} | {seconds:.0f} | {peak:.1f} | {longer / seconds:.1f}, {higher / peak:.1f} |"
 
 
-def main(parts):
+def main(arguments):
+    parts = [each for each in arguments if each in PARTS] or PARTS
+    other = next((Path(each).resolve(strict=True) for each in arguments if each not in PARTS), None)
     RUNS.mkdir(parents=True)
     lines = [
         f"# The book\n\n`uslab reproduce` with seed 1 on {os.cpu_count()} cores.",
-        *book(profiles(parts)),
+        *book(profiles(parts, other)),
     ]
     save_table("book", "\n".join([*lines, *(own() if "own" in parts else ()), ""]))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["quick", "full", "own"])
+    main(sys.argv[1:])

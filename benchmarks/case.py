@@ -4,6 +4,7 @@
 the runner sets the second beside the first. A job with no larger size is left out at 10.
 """
 
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,10 @@ class Case:
 def enlarged(shape, scale):
     """`shape` with `scale` times the pixels, and the same proportions."""
     return tuple(round(size * scale**0.5) for size in shape)
+
+
+def commit_of(checkout):
+    return subprocess.check_output(["git", "describe", "--always"], cwd=checkout, text=True).strip()
 
 
 def save_table(name, text):

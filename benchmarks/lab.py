@@ -5,7 +5,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from case import save_table
+from case import commit_of, save_table
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.append(str(CHECKOUT / "tests" / "browser"))
@@ -80,8 +79,7 @@ def main(other=None):
         table.loc["Run All, ratio"] = table.loc["Run All, other checkout"] / table.loc["Run All"]
     method = f"The quick profile on {os.cpu_count()} cores, which the browser shares; each in a new kernel."
     if other:
-        commit = subprocess.check_output(["git", "describe", "--always"], cwd=other, text=True).strip()
-        method += f" The other checkout is {commit}."
+        method += f" The other checkout is {commit_of(other)}."
     lines = ["# Run All in JupyterLab", "", method, ""]
     lines += [f"| Seconds | {' | '.join(table)} |", "|---|" + "--:|" * table.shape[1]]
     lines += [f"| {label} | {' | '.join(row.map('{:.1f}'.format))} |" for label, row in table.iterrows()]
