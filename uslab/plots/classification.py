@@ -27,30 +27,43 @@ _STAGES = {
 }
 
 
-def show_plane(
-    ax: Axes, features: np.ndarray, classes: Sequence[int], split: np.ndarray, title: str
-) -> float:
-    """Draw one trial's test regions in the LDA plane, tinted by the SVM's answer, and return its error.
+class Plane:
+    """One trial's test regions in the LDA plane, and the SVM's answers round them.
 
     `features` are (class, frame, region, feature), and `split` is a split of them, as for `run_trial`.
     """
-    chosen = features[list(classes)]
-    tested = split[list(classes)] < 0
-    classifier, wrong = run_trial(chosen, split[list(classes)])
-    points = classifier[:-1].transform(chosen[tested])
-    owners = np.nonzero(tested)[0]
-    colors = [style.PALETTE[place] for place in classes]
-    for number, place in enumerate(classes):
-        cloud = points[owners == number].T
-        ax.plot(*cloud, style.MARKERS[place], color=colors[number], ms=3.5, label=PERCENT[place])
-    _show_answers(ax, classifier[-1].predict, points, colors)
-    error = float(wrong[tested].mean())
-    ax.set(title=f"{title}: error {error:.2f}", xlabel="first LDA feature", ylabel="second LDA feature")
-    return error
+
+    def __init__(self, features: np.ndarray, classes: Sequence[int], split: np.ndarray) -> None:
+        chosen = features[list(classes)]
+        tested = split[list(classes)] < 0
+        classifier, wrong = run_trial(chosen, split[list(classes)])
+        self.classes = classes
+        self.error = float(wrong[tested].mean())
+        self.points = classifier[:-1].transform(chosen[tested])
+        self.owners = np.nonzero(tested)[0]
+        margin = 0.06 * np.ptp(self.points, axis=0)
+        self.corners = self.points.min(axis=0) - margin, self.points.max(axis=0) + margin
+        self.answers = _answers(classifier[-1].predict, *self.corners)
+
+    def show(self, ax: Axes, title: str) -> None:
+        """Draw the regions, on a tint of the answers."""
+        colors = [style.PALETTE[place] for place in self.classes]
+        for number, place in enumerate(self.classes):
+            cloud = self.points[self.owners == number].T
+            ax.plot(*cloud, style.MARKERS[place], color=colors[number], ms=3.5, label=PERCENT[place])
+        _show_answers(ax, self.answers, self.corners, colors)
+        ax.set(
+            title=f"{title}: error {self.error:.2f}", xlabel="first LDA feature", ylabel="second LDA feature"
+        )
+
+
+def show_plane(ax: Axes, features: np.ndarray, classes: Sequence[int], split: np.ndarray, title: str) -> None:
+    """Draw the `Plane` of one trial."""
+    Plane(features, classes, split).show(ax, title)
 
 
 def show_key(ax: Axes) -> None:
-    """The concentrations that `show_plane` drew, to the right of `ax`."""
+    """The concentrations of a `Plane`, to the right of `ax`."""
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), markerscale=1.5, handletextpad=0)
 
 
@@ -106,12 +119,13 @@ def regions(tissues: Sequence[Tissue], found: Comparison) -> Figure:
     return figure
 
 
-def _show_answers(ax: Axes, predict: Callable, points: np.ndarray, colors: Sequence[str]) -> None:
-    """Tint the box around (x, y) `points` by the class that `predict` gives, with grey between classes."""
-    margin = 0.06 * np.ptp(points, axis=0)
-    (left, bottom), (right, top) = corners = points.min(axis=0) - margin, points.max(axis=0) + margin
+def _show_answers(
+    ax: Axes, answers: np.ndarray, corners: Sequence[np.ndarray], colors: Sequence[str]
+) -> None:
+    """Tint the box between two (x, y) `corners` by the class in `answers`, with grey between classes."""
+    (left, bottom), (right, top) = corners
     # A median rounds the borders' steps off, which costs less than asking the SVM on a finer grid.
-    answers = ndimage.median_filter(_answers(predict, *corners).T.repeat(2, axis=0).repeat(2, axis=1), 3)
+    answers = ndimage.median_filter(answers.T.repeat(2, axis=0).repeat(2, axis=1), 3)
     tints = (0.8 + 0.2 * to_rgba_array(colors))[answers]
     borders = (answers[1:, 1:] != answers[:-1, 1:]) | (answers[1:, 1:] != answers[1:, :-1])
     tints[1:, 1:][borders, :3] = 0.6

@@ -1,6 +1,8 @@
 """Choose concentrations, and see how well they part in the LDA plane."""
 
+import warnings
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import ipywidgets
 import numpy as np
@@ -30,10 +32,15 @@ def class_explorer(features: Mapping[str, np.ndarray], *, rng: np.random.Generat
                 ax.set_title("")
                 ax.text(0.5, 0.5, summary.value, ha="center", transform=ax.transAxes)
             return
+        names = first, method
+        # The two SVMs take most of the time, and can run at once. Threads may leave scikit-learn's warning
+        # filters behind, so the reader's are put back.
+        with warnings.catch_warnings(), ThreadPoolExecutor() as pool:
+            planes = list(pool.map(lambda name: plots.Plane(features[name], classes, splits[split]), names))
         errors = []
-        for ax, name in zip(axes, (first, method), strict=True):
-            error = plots.show_plane(ax, features[name], classes, splits[split], plots.NAMES[name])
-            errors.append(f"{plots.NAMES[name]} {error:.2f}")
+        for ax, name, plane in zip(axes, names, planes, strict=True):
+            plane.show(ax, plots.NAMES[name])
+            errors.append(f"{plots.NAMES[name]} {plane.error:.2f}")
         plots.show_key(axes[1])
         summary.value = f"Error: {', '.join(errors)}. Guessing gives {1 - 1 / len(classes):.2f}."
 
